@@ -1,0 +1,182 @@
+//! CPU time for each request, awars beside nginx. docs/performance.md gives the method.
+//!
+//! `cargo bench --bench proxy [-- WORD...]` runs the workloads whose names hold every word.
+
+mod nginx;
+mod site;
+#[allow(dead_code, unused_imports, reason = "shared with the tests, which use the rest")]
+#[path = "../../tests/scenarios/support/mod.rs"]
+mod support;
+
+use std::net::SocketAddr;
+use std::process::Command;
+
+use support::process::{Process, free_address};
+use support::{Folder, Proxy, wire};
+
+const ROUNDS: usize = 3;
+const BROWSER: &str = "gzip, deflate, br, zstd";
+
+#[derive(Clone, Copy, PartialEq)]
+enum Content {
+    Repeated,
+    Differing,
+    Uncompressed,
+    Asset,
+}
+
+struct Workload {
+    name: String,
+    content: Content,
+    codings: &'static str,
+    /// The file that lists its targets.
+    targets: &'static str,
+}
+
+#[derive(Clone, Copy)]
+struct Cost {
+    requests: f64,
+    microseconds: f64,
+    bytes: f64,
+    p99_milliseconds: f64,
+}
+
+fn workloads() -> Vec<Workload> {
+    let pages = [
+        ("compressed, repeated", Content::Repeated, BROWSER),
+        ("compressed, differing, browser", Content::Differing, BROWSER),
+        ("compressed, differing, gzip only", Content::Differing, "gzip"),
+        ("uncompressed", Content::Uncompressed, BROWSER),
+    ];
+    let pages =
+        pages.into_iter().flat_map(|kind| ["both", "python", "postgres"].map(|targets| (kind, targets)));
+    let assets = ["1KB", "1MB"].map(|targets| (("asset", Content::Asset, BROWSER), targets));
+    let workload = |((name, content, codings), targets)| Workload {
+        name: format!("{name}: {targets}"),
+        content,
+        codings,
+        targets,
+    };
+    pages.chain(assets).map(workload).collect()
+}
+
+fn pinned(core: u8, program: &str) -> Command {
+    let mut command = Command::new("taskset");
+    command.args(["-c", &core.to_string(), program]);
+    command
+}
+
+/// Nanoseconds that all of a process's threads have run.
+fn cpu_time(process: &Process) -> f64 {
+    let threads = std::fs::read_dir(format!("/proc/{}/task", process.id())).unwrap();
+    let stats =
+        threads.filter_map(|thread| std::fs::read_to_string(thread.ok()?.path().join("schedstat")).ok());
+    stats.map(|stat| stat.split(' ').next().unwrap().parse::<f64>().unwrap()).sum()
+}
+
+fn load(folder: &Folder, workload: &Workload, process: &Process, address: SocketAddr, seconds: u32) -> Cost {
+    let mut wrk = pinned(1, "wrk");
+    wrk.args([
+        "-t1",
+        "-c32",
+        "--timeout",
+        "10s",
+        "-d",
+        &seconds.to_string(),
+        "-s",
+        concat!(env!("CARGO_MANIFEST_DIR"), "/benches/proxy/load.lua"),
+    ]);
+    wrk.arg(format!("http://{address}")).arg("--").arg(folder.path(workload.targets)).arg(workload.codings);
+    let before = cpu_time(process);
+    let report = String::from_utf8(wrk.output().unwrap().stdout).unwrap();
+    let spent = cpu_time(process) - before;
+    let figures: Vec<f64> = report
+        .split_once("result ")
+        .expect("wrk did not run")
+        .1
+        .split_whitespace()
+        .flat_map(str::parse)
+        .collect();
+    let [requests, bytes, p99, 0.0] = figures[..] else { panic!("requests failed:\n{report}") };
+    Cost {
+        requests,
+        microseconds: spent / requests / 1e3,
+        bytes: bytes / requests,
+        p99_milliseconds: p99 / 1e3,
+    }
+}
+
+fn median(values: impl Iterator<Item = f64>) -> f64 {
+    let mut values: Vec<f64> = values.collect();
+    values.sort_by(f64::total_cmp);
+    values[values.len() / 2]
+}
+
+fn compare(awars: &Proxy, origin: SocketAddr, workload: &Workload) {
+    let (folder, is_page) = (&awars.folder, workload.content != Content::Asset);
+    let _origin = nginx::origin(folder, origin, workload.content);
+    let fields =
+        ["Host: site.test", "User-Agent: Googlebot/2.1", &format!("Accept-Encoding: {}", workload.codings)];
+    let panel = awars.get("/python/40.html", &fields).panel().expect("awars shows no panel");
+    let address = free_address();
+    let peer = nginx::peer(folder, address, origin, workload.content, &panel);
+    for target in folder.read(workload.targets).lines() {
+        assert!(
+            [awars.address, address]
+                .iter()
+                .all(|&proxy| wire::get(proxy, target, &fields).panel().is_some() == is_page),
+            "{target}"
+        );
+    }
+    let round = |seconds| {
+        let panels = awars.metric("panels_total");
+        let ours = load(folder, workload, &awars.process, awars.address, seconds);
+        assert!(
+            !is_page || (awars.metric("panels_total") - panels) as f64 >= ours.requests * 0.999,
+            "pages went without a panel"
+        );
+        [ours, load(folder, workload, &peer, address, seconds)]
+    };
+    round(1);
+    let rounds: Vec<[Cost; 2]> = (0..ROUNDS).map(|_| round(3)).collect();
+    let both =
+        |figure: fn(&Cost) -> f64| [0, 1].map(|side| median(rounds.iter().map(|round| figure(&round[side]))));
+    let ([cpu, peer_cpu], [bytes, peer_bytes]) = (both(|cost| cost.microseconds), both(|cost| cost.bytes));
+    let [p99, peer_p99] = both(|cost| cost.p99_milliseconds);
+    let ratio = median(rounds.iter().map(|[ours, theirs]| ours.microseconds / theirs.microseconds));
+    println!(
+        "| {} | {cpu:.1} / {peer_cpu:.1} | {ratio:.3} | {bytes:.0} / {peer_bytes:.0} | {p99:.1} / {peer_p99:.1} |",
+        workload.name
+    );
+}
+
+fn main() {
+    let words: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with("--")).collect();
+    let (folder, origin) = (Folder::new(), free_address());
+    site::build(&folder);
+    folder.write("proxy.toml", "public_url = 'http://site.test'\nmining.automatic = false");
+    eprint!("{}", folder.run("mine visits --input-format sessions"));
+    let mut serve = pinned(0, env!("CARGO_BIN_EXE_awars"));
+    serve.args([
+        "serve",
+        "--threads",
+        "1",
+        "--listen",
+        "127.0.0.1:0",
+        "--admin",
+        "127.0.0.1:0",
+        "--origin",
+        &format!("http://{origin}"),
+    ]);
+    serve.current_dir(folder.path(""));
+    eprintln!("Waiting for the catalog, which fetches ten pages a second.");
+    let first_origin = nginx::origin(&folder, origin, Content::Repeated);
+    let awars = Proxy::start(folder, &mut serve).ready();
+    drop(first_origin);
+    println!("| Workload | CPU µs, awars / nginx | Ratio | Bytes | p99 ms |\n|---|---|---|---|---|");
+    for workload in
+        workloads().iter().filter(|workload| words.iter().all(|word| workload.name.contains(word)))
+    {
+        compare(&awars, origin, workload);
+    }
+}

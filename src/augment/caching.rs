@@ -1,0 +1,72 @@
+//! The headers of a page whose bytes are no longer the origin's (RFC 9111).
+
+use http::header::{CACHE_CONTROL, CONTENT_ENCODING, EXPIRES, VARY};
+use http::{HeaderMap, HeaderName, HeaderValue};
+
+use crate::fields::{has_member, members, remove_where};
+use crate::rewrite::Coding;
+
+const SURROGATE_CONTROL: HeaderName = HeaderName::from_static("surrogate-control");
+
+/// These outrank `Cache-Control` in the caches that they address.
+fn is_for_cdn(name: &HeaderName) -> bool {
+    let name = name.as_str();
+    name.ends_with("-cache-control")
+        || matches!(name, "surrogate-control" | "edge-control" | "x-accel-expires")
+}
+
+fn has_lifetime(directive: &str, name: &str) -> bool {
+    let lifetime = directive.split_once('=').filter(|(key, _)| key.trim().eq_ignore_ascii_case(name));
+    lifetime.is_some_and(|(_, seconds)| {
+        seconds.trim_matches(['"', ' ', '0']).starts_with(|first: char| first.is_ascii_digit())
+    })
+}
+
+/// Whether the origin says in so many words that shared caches may keep the page.
+pub fn grants_shared_caching(headers: &HeaderMap) -> bool {
+    let for_cdn = headers.keys().filter(|name| is_for_cdn(name)).any(|name| {
+        members(headers, name).any(|directive| match name.as_str() {
+            "x-accel-expires" => !matches!(directive, "0" | "off"),
+            _ => ["max-age", "s-maxage", "cache-maxage"].iter().any(|key| has_lifetime(directive, key)),
+        })
+    });
+    let says = |directive| has_member(headers, CACHE_CONTROL, directive);
+    let lasts = |key| members(headers, CACHE_CONTROL).any(|directive| has_lifetime(directive, key));
+    let is_public = says("public") && (lasts("max-age") || headers.contains_key(EXPIRES));
+    for_cdn || (lasts("s-maxage") || is_public) && !says("private") && !says("no-store")
+}
+
+/// Keeps a response out of shared caches, and has the browser ask again each time.
+pub fn make_private(headers: &mut HeaderMap) {
+    let says = |directive| has_member(headers, CACHE_CONTROL, directive);
+    let caching = match (says("no-store"), says("no-transform")) {
+        (false, false) => "private, no-cache",
+        (true, false) => "private, no-cache, no-store",
+        (false, true) => "private, no-cache, no-transform",
+        (true, true) => "private, no-cache, no-store, no-transform",
+    };
+    // This directive switches on a cache's ESI processing, without which the page is broken.
+    let esi = members(headers, SURROGATE_CONTROL).find(|directive| directive.starts_with("content="));
+    let esi = esi.and_then(|content| format!("no-store, {content}").try_into().ok());
+    remove_where(headers, |name| is_for_cdn(name) || name == EXPIRES);
+    headers.extend(esi.map(|esi| (SURROGATE_CONTROL, esi)));
+    headers.insert(CACHE_CONTROL, HeaderValue::from_static(caching));
+}
+
+/// Drops what described the origin's bytes, and names the coding of the new ones.
+pub fn describe_rewritten(headers: &mut HeaderMap, coding: Coding, coding_was_chosen: bool) {
+    #[rustfmt::skip]
+    let describes_bytes = |name: &HeaderName| matches!(name.as_str(),
+        "content-length" | "etag" | "last-modified" | "accept-ranges" | "content-digest" | "repr-digest"
+        | "unencoded-digest" | "digest" | "content-md5" | "use-as-dictionary");
+    remove_where(headers, describes_bytes);
+    match coding {
+        Coding::Identity => drop(headers.remove(CONTENT_ENCODING)),
+        coding => drop(headers.insert(CONTENT_ENCODING, HeaderValue::from_static(coding.name()))),
+    }
+    if coding_was_chosen && !has_member(headers, VARY, "accept-encoding") && !has_member(headers, VARY, "*") {
+        // One line, since some caches read only the first.
+        let merged = members(headers, VARY).chain(["Accept-Encoding"]).collect::<Vec<_>>().join(", ");
+        headers.insert(VARY, merged.try_into().unwrap_or(HeaderValue::from_static("*")));
+    }
+}

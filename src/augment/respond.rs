@@ -1,0 +1,264 @@
+//! What happens to a page's response: the catalog hears of it, the panel goes in, and it is logged.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+
+use http::header::{CACHE_CONTROL, CONTENT_TYPE};
+use http::response::Parts;
+use http::{HeaderMap, Method, Response, StatusCode};
+
+use super::advisor::Occasion;
+use super::logged::{AugmentedBody, Content, Entry};
+use super::purpose::Purpose;
+use super::reason::NoPanel;
+use super::view::{Inquiry, View};
+use super::{Site, caching, cookies};
+use crate::body::ByteBody;
+use crate::catalog::{NotListed, Notice, Standing};
+use crate::client::Route;
+use crate::config::Personalize;
+use crate::directives::Directives;
+use crate::fields::{charset, has_member, is_attachment, is_html, value};
+use crate::page::PageKey;
+use crate::panel::Surroundings;
+use crate::rewrite::{Accepted, Coding, Facts, Format, Replay, Rewritten, Supplier, Unsuitable};
+use crate::visitor::Ident;
+
+/// Whether the response is a page to log. Tells the catalog of a page that has gone or moved.
+pub(super) fn concerns_a_page<B>(site: &Site, inquiry: &Inquiry, response: &Response<B>) -> bool {
+    let status = response.status();
+    if status.is_success() {
+        return is_html(response.headers());
+    } else if status == StatusCode::NOT_MODIFIED {
+        return inquiry.is_navigation();
+    }
+    if is_html(response.headers()) {
+        site.state.outcomes.count(Err(NoPanel::Status));
+    }
+    if inquiry.method == Method::GET && matches!(status.as_u16(), 300..=401 | 403 | 404 | 410 | 451) {
+        let view = View::new(site, inquiry);
+        let Some((page, key)) = view.page.clone().zip(view.key).filter(|_| view.ident != Ident::OtherHost)
+        else {
+            return false;
+        };
+        if inquiry.is_anonymous() {
+            site.state.open_pages.remove(&key);
+        }
+        let has_moved = matches!(status, StatusCode::MOVED_PERMANENTLY | StatusCode::PERMANENT_REDIRECT);
+        if view.is_public() {
+            notify(site, Notice::Doubt(key));
+        } else if has_moved && view.standing.is_none() && matches!(view.ident, Ident::Person(_)) {
+            notify(site, Notice::Visited { page, referrer: view.referrer(inquiry) });
+        }
+    }
+    false
+}
+
+pub(super) async fn to_page<B: ByteBody>(
+    site: Arc<Site>,
+    mut inquiry: Inquiry,
+    response: Response<B>,
+) -> Response<AugmentedBody<B>> {
+    let (mut head, body) = response.into_parts();
+    let config = &site.settings.config;
+    let stays_shared = !config.panel.log_only
+        && match config.personalize {
+            Personalize::Auto => {
+                inquiry.client.route != Route::Direct && caching::grants_shared_caching(&head.headers)
+            }
+            Personalize::Always => false,
+            Personalize::Never => true,
+        };
+    if config.session.cookie && !stays_shared {
+        start_visit(&mut inquiry, &mut head);
+    }
+    let view = View::new(&site, &inquiry);
+    if head.status == StatusCode::OK && inquiry.method == Method::GET && view.ident != Ident::OtherHost {
+        tell_catalog(&site, &inquiry, &view, &head.headers);
+    }
+    let (ident, key) = (view.ident, view.key);
+    let content = match offer(&site, &inquiry, view, &head, stays_shared) {
+        Err(reason) => {
+            site.state.outcomes.count(Err(reason));
+            Content::Replay(Replay::unread(body))
+        }
+        Ok((format, supplier)) => {
+            let (coding, content) = if inquiry.method == Method::HEAD {
+                (Some(format.coding), Content::Replay(Replay::unread(body)))
+            } else {
+                match site.settings.rewriter.rewrite(body, format, supplier).await {
+                    Rewritten::Untouched(body) => (None, Content::Replay(body)),
+                    Rewritten::Whole(coding, body) => (Some(coding), Content::Replay(body)),
+                    Rewritten::Streaming(coding, body) => (Some(coding), Content::Spliced(body)),
+                }
+            };
+            if let Some(coding) = coding {
+                caching::describe_rewritten(
+                    &mut head.headers,
+                    coding,
+                    format.coding != Coding::Identity || config.compress,
+                );
+                if !stays_shared {
+                    caching::make_private(&mut head.headers);
+                }
+            }
+            content
+        }
+    };
+    let entry = Entry { site, inquiry, ident, key, status: head.status, bytes: 0 };
+    Response::from_parts(head, AugmentedBody::logged(content, entry))
+}
+
+/// Gives a person without the session cookie a new one.
+fn start_visit(inquiry: &mut Inquiry, head: &mut Parts) {
+    let is_page =
+        head.status == StatusCode::OK && inquiry.method == Method::GET && inquiry.purpose == Purpose::Page;
+    if let (true, None, false, Ok(id)) =
+        (is_page, &inquiry.visit_cookie, inquiry.is_robot(), getrandom::u64())
+    {
+        let id = format!("{id:016x}");
+        cookies::set(&mut head.headers, cookies::VISIT, &id, inquiry.client.https);
+        caching::make_private(&mut head.headers);
+        inquiry.visit_cookie = Some(id.into_bytes());
+    }
+}
+
+fn notify(site: &Site, notice: Notice) {
+    let _ = site.state.notices.try_send(notice);
+}
+
+/// For a page that a visitor has received as 200.
+fn tell_catalog(site: &Site, inquiry: &Inquiry, view: &View, headers: &HeaderMap) {
+    let Some((page, key)) = view.page.as_ref().zip(view.key) else { return };
+    match view.standing {
+        Some(Standing::Public(_)) if Directives::from_headers(headers).noindex => {
+            notify(site, Notice::Doubt(key))
+        }
+        Some(Standing::Public(_)) => {}
+        // It has been published since it was refused.
+        Some(Standing::MovedTo(_) | Standing::Not(NotListed::Status(_) | NotListed::Redirects))
+            if inquiry.is_anonymous() =>
+        {
+            notify(site, Notice::Doubt(key));
+        }
+        standing => {
+            if inquiry.is_anonymous() && site.state.open_pages.get(&key).is_none() {
+                site.state.open_pages.insert(key, ());
+            }
+            let may_be_unvisited = matches!(standing, None | Some(Standing::Not(NotListed::Pending)));
+            if may_be_unvisited && matches!(view.ident, Ident::Person(_)) {
+                notify(site, Notice::Visited { page: page.clone(), referrer: view.referrer(inquiry) });
+            }
+        }
+    }
+}
+
+/// How to rewrite the page, if all that can be known without reading it allows a panel.
+fn offer(
+    site: &Arc<Site>,
+    inquiry: &Inquiry,
+    view: View,
+    head: &Parts,
+    stays_shared: bool,
+) -> Result<(Format, Supplier), NoPanel> {
+    let config = &site.settings.config;
+    view.check(site, inquiry)?;
+    check_head(head, config.ignore_no_transform)?;
+    let coding = Coding::of(&head.headers).ok_or(NoPanel::Undecodable)?;
+    let history = if stays_shared || config.personalize == Personalize::Never {
+        Vec::new()
+    } else {
+        view.history(site, inquiry)
+    };
+    let links = guarded(|| links(site, &view, &history, None))?;
+    let accepted = match coding {
+        Coding::Identity if !config.compress => Accepted::default(),
+        Coding::Identity => inquiry.accepted,
+        // The origin may have sent a coding that was not asked for, and then so may the proxy.
+        _ if inquiry.accepted == Accepted::default() => inquiry.accepted.with(coding),
+        _ => inquiry.accepted,
+    };
+    let format = Format { coding, charset: charset(value(&head.headers, CONTENT_TYPE)), accepted };
+    let offer = Offer {
+        site: site.clone(),
+        view,
+        history,
+        links,
+        https: inquiry.client.https,
+        host: inquiry.host.clone(),
+    };
+    Ok((format, Box::new(move |found| offer.conclude(found))))
+}
+
+fn check_head(head: &Parts, ignore_no_transform: bool) -> Result<(), NoPanel> {
+    let (headers, directives) = (&head.headers, Directives::from_headers(&head.headers));
+    let is_signed = headers
+        .keys()
+        .any(|name| matches!(name.as_str(), "signature" | "signature-input" | "content-signature"));
+    let reasons = [
+        (head.status != StatusCode::OK, NoPanel::Status),
+        (is_attachment(headers), NoPanel::Attachment),
+        (!ignore_no_transform && has_member(headers, CACHE_CONTROL, "no-transform"), NoPanel::NoTransform),
+        (is_signed, NoPanel::Signed),
+        (directives.noindex, NoPanel::Noindex),
+        (directives.no_panel, NoPanel::OptedOut),
+    ];
+    reasons.into_iter().find(|(applies, _)| *applies).map_or(Ok(()), |(_, reason)| Err(reason))
+}
+
+/// Places in the catalog's listings. Never empty.
+fn links(site: &Site, view: &View, history: &[PageKey], language: Option<&str>) -> Result<Vec<u32>, NoPanel> {
+    let links =
+        view.occasion(site, history).map(|occasion| view.advisor.links(Occasion { language, ..occasion }));
+    let why_none = || if view.advisor.model.has_advice() { NoPanel::NoLinks } else { NoPanel::NoModel };
+    links.filter(|links| !links.is_empty()).ok_or_else(why_none)
+}
+
+/// A panic costs the panel, and not the page.
+fn guarded<T>(work: impl FnOnce() -> Result<T, NoPanel>) -> Result<T, NoPanel> {
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or(Err(NoPanel::Failed))
+}
+
+/// Links that wait for the rewriter to find their place.
+struct Offer {
+    site: Arc<Site>,
+    view: View,
+    history: Vec<PageKey>,
+    links: Vec<u32>,
+    https: bool,
+    host: http::HeaderValue,
+}
+
+impl Offer {
+    fn conclude(self, found: Result<&Facts, Unsuitable>) -> Option<Vec<u8>> {
+        if let (Err(Unsuitable::Noindex), true, Some(key)) = (found, self.view.is_public(), self.view.key) {
+            notify(&self.site, Notice::Doubt(key));
+        }
+        let panel = guarded(|| self.render(found?));
+        self.site.state.outcomes.count(panel.as_ref().map(drop).map_err(|&reason| reason));
+        panel.ok()
+    }
+
+    fn render(&self, facts: &Facts) -> Result<Vec<u8>, NoPanel> {
+        let (settings, language) = (&self.site.settings, facts.language.as_deref());
+        // For a public page, the catalog has already judged its forms and noted its language.
+        let relinked = match (self.view.is_public(), facts.has_password_field, language) {
+            (false, true, _) => return Err(NoPanel::PasswordForm),
+            (false, _, Some(_)) => Some(links(&self.site, &self.view, &self.history, language)?),
+            _ => None,
+        };
+        let listings = self.view.advisor.catalog.listings();
+        let links: Vec<_> =
+            relinked.as_ref().unwrap_or(&self.links).iter().map(|&link| &listings[link as usize]).collect();
+        let base = facts.has_base.then(|| match &settings.config.public_url {
+            Some(site) => site.base().to_owned(),
+            None => format!(
+                "http{}://{}",
+                if self.https { "s" } else { "" },
+                self.host.to_str().unwrap_or_default()
+            ),
+        });
+        let surroundings = Surroundings { language, base: base.as_deref(), placed: facts.placed };
+        settings.panel.render(&links, &surroundings).map_err(|_| NoPanel::Failed)
+    }
+}

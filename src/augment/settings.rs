@@ -1,0 +1,42 @@
+//! What the configuration says about a site's pages, ready to use.
+
+use anyhow::Result;
+
+use crate::config::Config;
+use crate::page::PageKey;
+use crate::panel::Panel;
+use crate::rewrite::{Placement, Rewriter};
+use crate::site_url::{host_address, host_name, is_loopback};
+
+pub struct Settings {
+    pub(super) config: Config,
+    /// The path under which the panel's assets are served.
+    pub(super) assets: String,
+    pub(super) pinned: Vec<PageKey>,
+    pub(super) panel: Panel,
+    pub(super) rewriter: Rewriter,
+}
+
+impl Settings {
+    pub fn new(config: &Config) -> Result<Self> {
+        let site = config.public_url.as_ref().or(config.origin.first().map(|origin| &origin.url));
+        let assets = format!("{}.awars/", site.map_or("/", |site| site.prefix()));
+        let selector = config.panel.selector.as_ref().map(|selector| selector.parsed.clone());
+        Ok(Self {
+            config: config.clone(),
+            pinned: config.panel.pinned.iter().map(|page| page.key()).collect(),
+            panel: Panel::new(&config.panel, &assets)?,
+            rewriter: Rewriter::new(Placement { selector, position: config.panel.position }),
+            assets,
+        })
+    }
+
+    /// Whether `host` names another site than `public_url`. An origin may serve several.
+    pub(super) fn is_other_host(&self, host: &str) -> bool {
+        let Some(site) = &self.config.public_url else { return false };
+        let host = host_name(host).trim_end_matches('.');
+        let is_site =
+            host.trim_start_matches("www.").eq_ignore_ascii_case(site.host().trim_start_matches("www."));
+        !(is_site || host.is_empty() || is_loopback(host) || host_address(host).is_some())
+    }
+}

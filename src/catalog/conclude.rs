@@ -1,0 +1,202 @@
+//! From a survey to a catalog: the three rules for a public page, and the site's aliases.
+
+use foldhash::HashMap;
+
+use super::reach::{Reach, assess, index_twin};
+use super::standing::{NotListed, Standing};
+use super::survey::{Content, Entry, Finding, Survey};
+use super::{Catalog, Listing, Policy, Progress, titles};
+use crate::page::Page;
+
+const MAX_ALIAS_HOPS: usize = 8;
+/// Parameters by which wikis and blogs show a page in another way, with no other sign of it.
+const VIEW_SWITCHES: [&str; 6] =
+    ["redirect=no", "useskin=", "uselang=", "printable=", "replytocom=", "mobileaction="];
+
+/// A page's own verdict, by place in the survey.
+#[derive(Clone, Copy, PartialEq)]
+enum Own {
+    Public,
+    SameAs(usize),
+    RedirectsTo(usize),
+    Not(NotListed),
+}
+
+impl Catalog {
+    pub fn from_survey(survey: &mut Survey, policy: &Policy) -> Self {
+        let reach = assess(survey, policy);
+        Self::conclude(survey, &reach, policy)
+    }
+
+    pub(super) fn conclude(survey: &Survey, reach: &[Reach], policy: &Policy) -> Self {
+        let login_box = site_wide_password_forms(survey);
+        let judge = |(entry, &reach)| judge(entry, reach, login_box, survey);
+        let mut verdicts: Vec<Own> = survey.pages.values().zip(reach).map(judge).collect();
+        apply_canonical_links(survey, &mut verdicts);
+        merge_duplicates(survey, &mut verdicts);
+
+        let public: Vec<_> = public_pages(survey, &verdicts).collect();
+        let texts = titles::link_texts(&public.iter().map(|&(.., content)| content).collect::<Vec<_>>());
+        let listing_at: HashMap<usize, u32> = public.iter().map(|&(index, ..)| index).zip(0..).collect();
+        let listings = public.iter().zip(texts).map(|(&(_, page, content), text)| Listing {
+            withheld: withheld(page, content, &text, policy),
+            page: page.clone(),
+            text,
+            description: content.description.clone(),
+            image: content.image.clone(),
+            language: content.language.clone(),
+        });
+        let listings: Vec<Listing> = listings.collect();
+
+        let standing =
+            |index: usize| match (verdicts[index], destination(&verdicts, index).map(|end| listing_at[&end]))
+            {
+                (Own::Not(reason), _) => Standing::Not(reason),
+                (Own::RedirectsTo(_), listing) => {
+                    listing.map_or(Standing::Not(NotListed::Redirects), Standing::MovedTo)
+                }
+                (_, listing) => listing.map_or(Standing::Not(NotListed::Pending), Standing::Public),
+            };
+        let mut standings: HashMap<_, _> = survey.pages.keys().copied().zip((0..).map(standing)).collect();
+        for (listing, number) in listings.iter().zip(0..) {
+            let never_fetched =
+                |twin: &Page| survey.pages.get(&twin.key()).is_none_or(|entry| entry.finding.is_none());
+            if let Some(twin) = index_twin(&listing.page).filter(never_fetched) {
+                standings.insert(twin.key(), Standing::Public(number));
+            }
+        }
+        Self { site: survey.site.clone(), progress: Progress::Starting, standings, listings }
+    }
+}
+
+fn judge(entry: &Entry, reach: Reach, login_box: Option<u64>, survey: &Survey) -> Own {
+    Own::Not(match (&entry.finding, reach) {
+        (Some(Finding::Refused(reason)), _) => *reason,
+        (Some(Finding::Redirect(target)), _) => {
+            let target = target.as_ref().and_then(|target| survey.pages.get_index_of(&target.key()));
+            return target.map_or(Own::Not(NotListed::Redirects), Own::RedirectsTo);
+        }
+        (Some(Finding::Html(content)), _) if content.directives.noindex => NotListed::Noindex,
+        (Some(Finding::Html(content)), _)
+            if content.password_forms.is_some_and(|forms| Some(forms) != login_box) =>
+        {
+            NotListed::PasswordForm
+        }
+        (_, Reach::Unlinked) => NotListed::Unlinked,
+        (_, Reach::Disallowed) => NotListed::Disallowed,
+        (Some(Finding::Html(_)), _) => return Own::Public,
+        (None, _) if entry.failures > 0 => NotListed::Unreachable,
+        (None, _) => NotListed::Pending,
+    })
+}
+
+/// The password forms of a theme that has a login box on every page: those of the front page, if
+/// a page with another title has just the same.
+fn site_wide_password_forms(survey: &Survey) -> Option<u64> {
+    let front = front_page(survey)?;
+    let mut contents = survey.pages.values().filter_map(Entry::content);
+    front.password_forms.filter(|_| {
+        contents.any(|other| other.password_forms == front.password_forms && other.title != front.title)
+    })
+}
+
+fn front_page(survey: &Survey) -> Option<&Content> {
+    let follow = |entry: &&Entry| match &entry.finding {
+        Some(Finding::Redirect(Some(target))) => survey.pages.get(&target.key()),
+        _ => None,
+    };
+    std::iter::successors(survey.pages.get(&survey.root()?.key()), follow)
+        .take(MAX_ALIAS_HOPS)
+        .find_map(Entry::content)
+}
+
+fn public_pages<'a>(
+    survey: &'a Survey,
+    verdicts: &[Own],
+) -> impl Iterator<Item = (usize, &'a Page, &'a Content)> {
+    let public = survey.pages.values().enumerate().filter(|&(index, _)| verdicts[index] == Own::Public);
+    public.filter_map(|(index, entry)| Some((index, &entry.page, entry.content()?)))
+}
+
+/// The public page at the end of a chain of aliases.
+fn destination(verdicts: &[Own], index: usize) -> Option<usize> {
+    let follow = |&index: &usize| match verdicts[index] {
+        Own::SameAs(next) | Own::RedirectsTo(next) => Some(next),
+        _ => None,
+    };
+    std::iter::successors(Some(index), follow)
+        .take(MAX_ALIAS_HOPS)
+        .find(|&index| verdicts[index] == Own::Public)
+}
+
+/// A canonical link that leads nowhere, back to the page, or from every page to the front page is
+/// the site's mistake, and is ignored.
+fn apply_canonical_links(survey: &Survey, verdicts: &mut [Own]) {
+    let front = front_page(survey);
+    for (index, _, content) in public_pages(survey, verdicts).collect::<Vec<_>>() {
+        let Some(named) = content.canonical.as_ref().and_then(|page| survey.pages.get_index_of(&page.key()))
+        else {
+            continue;
+        };
+        let is_mistake = |end: usize| {
+            let is_front =
+                survey.pages[end].content().zip(front).is_some_and(|(end, front)| std::ptr::eq(end, front));
+            end == index || is_front && front.is_some_and(|front| front.title != content.title)
+        };
+        verdicts[index] = match (verdicts[named], destination(verdicts, named)) {
+            (Own::Not(NotListed::Pending), _) => Own::Not(NotListed::Pending),
+            (
+                Own::Not(reason @ (NotListed::Noindex | NotListed::PasswordForm | NotListed::Disallowed)),
+                _,
+            ) => Own::Not(reason),
+            (_, Some(end)) if !is_mistake(end) => Own::SameAs(end),
+            _ => Own::Public,
+        };
+    }
+}
+
+/// Among pages with the same title and headings, `dir/index.html` is `dir/`, and a page with
+/// extra parameters is the plainest one.
+fn merge_duplicates(survey: &Survey, verdicts: &mut [Own]) {
+    let mut pages: Vec<_> = public_pages(survey, verdicts).collect();
+    pages.sort_by_key(|&(_, page, _)| (page.parameters().count(), page.as_str().len(), page));
+    let mut plainest = HashMap::default();
+    for (index, page, content) in pages {
+        let same_text = |other: &Content| other.title == content.title && other.headings == content.headings;
+        let twin =
+            index_twin(page).filter(|twin| twin < page).and_then(|twin| survey.pages.get_full(&twin.key()));
+        let twin = twin.filter(|&(twin, _, entry)| {
+            !matches!(verdicts[twin], Own::Not(_)) && entry.content().is_some_and(same_text)
+        });
+        // Where every page has one title, only the path tells whether two are the same.
+        let scope = if content.headings.is_empty() { page.path() } else { "" };
+        let (first, plain): (usize, &Page) =
+            *plainest.entry((&content.title, &content.headings, scope)).or_insert((index, page));
+        let has_extra = page.parameters().count() > plain.parameters().count()
+            && plain.parameters().all(|needed| page.parameters().any(|parameter| parameter == needed));
+        let names_plain = || {
+            let name = plain.path().rsplit('/').next().unwrap_or_default();
+            page.path() == plain.path()
+                || page.parameters().any(|pair| pair.split_once('=').is_some_and(|(_, value)| value == name))
+        };
+        if let Some((twin, ..)) = twin.filter(|&(twin, ..)| destination(verdicts, twin) != Some(index)) {
+            verdicts[index] = Own::SameAs(twin);
+        } else if has_extra && names_plain() {
+            verdicts[index] = Own::SameAs(first);
+        }
+    }
+}
+
+fn withheld(page: &Page, content: &Content, text: &str, policy: &Policy) -> Option<NotListed> {
+    let is_view =
+        page.parameters().any(|parameter| VIEW_SWITCHES.iter().any(|switch| parameter.starts_with(switch)));
+    let is_excluded =
+        policy.never_list.matches(page) || !policy.list_only.is_empty() && !policy.list_only.matches(page);
+    let reasons = [
+        (content.directives.no_list, NotListed::OptedOut),
+        (is_excluded, NotListed::Excluded),
+        (is_view, NotListed::View),
+        (text.is_empty(), NotListed::Untitled),
+    ];
+    reasons.into_iter().find_map(|(applies, reason)| applies.then_some(reason))
+}

@@ -1,0 +1,212 @@
+//! Reads what the catalog needs from a fetched page.
+
+use std::cell::RefCell;
+use std::hash::Hasher;
+use std::sync::LazyLock;
+
+use encoding_rs::{Encoding, UTF_8, WINDOWS_1252};
+use http::HeaderMap;
+use http::header::{CONTENT_LANGUAGE, CONTENT_TYPE};
+use indexmap::IndexSet;
+use lol_html::html_content::Element;
+use lol_html::{HtmlRewriter, Settings, element, text};
+use url::Url;
+
+use super::fetch::Scope;
+use super::survey::{Content, Finding};
+use super::titles::shorten;
+use crate::directives::{Directives, primary_language};
+use crate::fields::{charset, value};
+use crate::page::{Page, looks_like_asset};
+
+const MAX_LINKS: usize = 20_000;
+const MAX_HEADINGS: usize = 3;
+const MAX_TITLE_CHARS: usize = 300;
+const MAX_DESCRIPTION_CHARS: usize = 160;
+
+/// As written in the page.
+#[derive(Default)]
+struct Raw {
+    directives: Directives,
+    titles: Vec<String>,
+    in_svg_title: bool,
+    headings: Vec<String>,
+    language: Option<String>,
+    base: Option<String>,
+    canonical: Option<String>,
+    refresh: Option<String>,
+    description: Option<String>,
+    image: Option<String>,
+    links: IndexSet<String>,
+    next: Vec<String>,
+    /// For each form, the names of its fields and whether one is a password.
+    forms: Vec<(String, bool)>,
+}
+
+/// The finding, and the pages that it links to.
+pub(super) fn inspect(body: &[u8], headers: &HeaderMap, url: &Url, scope: &Scope) -> (Finding, Vec<Page>) {
+    let raw = read(&decode(body, headers), Directives::from_headers(headers));
+    let base = raw.base.as_ref().and_then(|base| url.join(base).ok()).unwrap_or_else(|| url.clone());
+    let resolve = |href: &String| scope.page_of(&base.join(href).ok()?);
+    if let Some(target) = &raw.refresh {
+        return (Finding::Redirect(resolve(target)), Vec::new());
+    }
+    let followable = |href: &String| {
+        resolve(href).filter(|page| !raw.directives.nofollow && !looks_like_asset(page.as_str().as_bytes()))
+    };
+    let links: Vec<Page> = raw.links.iter().filter_map(followable).collect();
+    let password_forms =
+        raw.forms.iter().filter(|(_, has_password)| *has_password).fold(None, |digest, (fields, _)| {
+            let mut hasher = siphasher::sip::SipHasher13::new_with_keys(digest.unwrap_or(0), 0);
+            hasher.write(fields.as_bytes());
+            Some(hasher.finish())
+        });
+    let line = |text: &String| shorten(&htmlize::unescape(text), MAX_TITLE_CHARS);
+    // Documentation tools end each heading with a link to itself.
+    let heading = |text| line(text).trim_end_matches(['\u{b6}', '\u{200b}', '\u{f0c1}', ' ']).to_owned();
+    let content = Content {
+        title: raw.titles.first().map(line).unwrap_or_default(),
+        headings: raw
+            .headings
+            .iter()
+            .map(heading)
+            .filter(|heading| !heading.is_empty())
+            .take(MAX_HEADINGS)
+            .collect(),
+        description: shorten(raw.description.as_deref().unwrap_or_default(), MAX_DESCRIPTION_CHARS),
+        image: raw.image.as_ref().and_then(|href| scope.page_on_host(&base.join(href).ok()?)),
+        language: primary_language(
+            raw.language.as_deref().unwrap_or(&String::from_utf8_lossy(value(headers, CONTENT_LANGUAGE))),
+        ),
+        canonical: raw.canonical.as_ref().and_then(resolve),
+        directives: raw.directives,
+        password_forms,
+        links: links.iter().map(Page::key).collect(),
+        next: raw.next.iter().filter_map(followable).take(2).collect(),
+    };
+    (Finding::Html(Box::new(content)), links)
+}
+
+/// The absolute address in the page's canonical link, whatever site it names.
+pub(super) fn canonical_url(body: &[u8], headers: &HeaderMap) -> Option<Url> {
+    read(&decode(body, headers), Directives::default()).canonical?.parse().ok()
+}
+
+/// In a browser's order: byte-order mark, header, meta tag, and a guess.
+fn decode<'a>(body: &'a [u8], headers: &HeaderMap) -> std::borrow::Cow<'a, str> {
+    static META: LazyLock<regex::bytes::Regex> = LazyLock::new(|| {
+        r#"(?i-u)<meta\s[^>]*charset\s*=\s*["']?([\w:.-]+)"#.parse().expect("a valid pattern")
+    });
+    let in_meta = || {
+        Encoding::for_label(META.captures(body)?.get(1)?.as_bytes())
+            .filter(|named| !named.name().starts_with("UTF-16"))
+    };
+    let guess = || if str::from_utf8(body).is_ok() { UTF_8 } else { WINDOWS_1252 };
+    charset(value(headers, CONTENT_TYPE)).or_else(in_meta).unwrap_or_else(guess).decode(body).0
+}
+
+fn read(html: &str, directives: Directives) -> Raw {
+    let raw = RefCell::new(Raw { directives, ..Raw::default() });
+    let settings = Settings::new()
+        .with_strict(false)
+        .append_element_content_handler(element!(
+            "html, base, meta, link, a, area, frame, title, h1, form, input",
+            |element| {
+                raw.borrow_mut().add(element);
+                Ok(())
+            }
+        ))
+        .append_element_content_handler(text!("title", |text| {
+            let raw = &mut *raw.borrow_mut();
+            raw.titles
+                .last_mut()
+                .filter(|_| !raw.in_svg_title)
+                .into_iter()
+                .for_each(|title| title.push_str(text.as_str()));
+            Ok(())
+        }))
+        .append_element_content_handler(text!("h1", |text| {
+            let is_visible = text.text_type() == lol_html::html_content::TextType::Data;
+            raw.borrow_mut()
+                .headings
+                .last_mut()
+                .filter(|_| is_visible)
+                .into_iter()
+                .for_each(|heading| heading.push_str(text.as_str()));
+            Ok(())
+        }));
+    let mut parser = HtmlRewriter::new(settings, |_: &[u8]| {});
+    // No handler fails and no memory limit is set, so there is no error to act on.
+    let _ = parser.write(html.as_bytes()).and_then(|()| parser.end());
+    raw.into_inner()
+}
+
+impl Raw {
+    fn add(&mut self, element: &Element) {
+        let attribute = |name| {
+            element.get_attribute(name).map(|value| htmlize::unescape_attribute(value).trim().to_owned())
+        };
+        let is = |name, wanted: &str| {
+            attribute(name)
+                .is_some_and(|value| value.split_whitespace().any(|word| word.eq_ignore_ascii_case(wanted)))
+        };
+        match &*element.tag_name() {
+            "html" => self.language = self.language.take().or_else(|| attribute("lang")),
+            "base" => self.base = self.base.take().or_else(|| attribute("href")),
+            "title" => {
+                self.in_svg_title = !element.namespace_uri().ends_with("xhtml");
+                self.titles.extend((!self.in_svg_title).then(String::new));
+            }
+            "h1" => self.headings.push(String::new()),
+            "meta" if is("http-equiv", "refresh") => {
+                self.refresh = attribute("content").and_then(|content| instant_target(&content))
+            }
+            "meta" => match &*attribute("name")
+                .or_else(|| attribute("property"))
+                .unwrap_or_default()
+                .to_ascii_lowercase()
+            {
+                "description" | "og:description" => {
+                    self.description = self.description.take().or_else(|| attribute("content"))
+                }
+                "og:image" | "twitter:image" => {
+                    self.image = self.image.take().or_else(|| attribute("content"))
+                }
+                name => self.directives.add_meta(name, || attribute("content")),
+            },
+            "form" => self.forms.push(Default::default()),
+            "input" if !is("type", "hidden") => {
+                if self.forms.is_empty() {
+                    self.forms.push(Default::default());
+                }
+                if let Some((fields, has_password)) = self.forms.last_mut() {
+                    fields.extend([attribute("name").unwrap_or_default(), " ".into()]);
+                    *has_password |= is("type", "password");
+                }
+            }
+            "link" if is("rel", "canonical") => {
+                self.canonical = self.canonical.take().or_else(|| attribute("href"))
+            }
+            name @ ("link" | "a" | "area" | "frame") if !is("rel", "nofollow") => {
+                let Some(mut href) = attribute(if name == "frame" { "src" } else { "href" }) else { return };
+                href.truncate(href.find('#').unwrap_or(href.len()));
+                if is("rel", "next") {
+                    self.next.push(href);
+                } else if name != "link" && self.links.len() < MAX_LINKS {
+                    self.links.insert(href);
+                }
+            }
+            _ => {}
+        }
+    }
+}
+
+/// The target of `0; url=/new`, which is how a static site redirects.
+fn instant_target(content: &str) -> Option<String> {
+    let (delay, target) = content.split_once([';', ','])?;
+    let target = target
+        .split_once('=')
+        .filter(|(key, _)| key.trim().eq_ignore_ascii_case("url"))
+        .map_or(target, |(_, url)| url);
+    (delay.trim() == "0").then(|| target.trim().trim_matches(['\'', '"']).to_owned())
+}

@@ -1,0 +1,108 @@
+//! Which pages may be recommended, and under what titles.
+//!
+//! The [`Crawler`] fetches pages as an outside visitor and keeps what it saw in a [`Survey`]. A
+//! [`Catalog`] is the immutable conclusion drawn from a survey, which requests read.
+
+mod conclude;
+mod crawler;
+mod discover;
+mod fetch;
+mod inspect;
+mod reach;
+mod sitemap;
+mod standing;
+mod survey;
+mod titles;
+
+use foldhash::HashMap;
+
+use crate::config::Config;
+use crate::page::{Page, PageKey};
+use crate::patterns::Patterns;
+use crate::site_url::SiteUrl;
+pub use crawler::{Crawler, Notice, Setup};
+pub use standing::{NotListed, Standing};
+
+#[derive(Default)]
+pub struct Catalog {
+    pub site: Option<SiteUrl>,
+    pub progress: Progress,
+    standings: HashMap<PageKey, Standing>,
+    listings: Vec<Listing>,
+}
+
+/// A public page.
+#[derive(Debug)]
+pub struct Listing {
+    pub page: Page,
+    pub text: String,
+    pub description: String,
+    pub image: Option<Page>,
+    pub language: Option<String>,
+    /// Why it is not linked to, although it is public.
+    pub withheld: Option<NotListed>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Progress {
+    #[default]
+    Starting,
+    /// This many pages have yet to be fetched for the first time.
+    Fetching(usize),
+    Complete,
+    /// Nothing can be fetched, for this reason.
+    Blocked(String),
+}
+
+/// The owner's say in the catalog.
+#[derive(Clone, Default, PartialEq)]
+pub struct Policy {
+    start_pages: Vec<Page>,
+    crawl: bool,
+    list_only: Patterns,
+    never_list: Patterns,
+}
+
+impl From<&Config> for Policy {
+    fn from(config: &Config) -> Self {
+        Self {
+            start_pages: [&config.catalog.start_pages[..], &config.panel.pinned].concat(),
+            crawl: config.catalog.crawl,
+            list_only: config.panel.list_only.clone(),
+            never_list: config.panel.never_list.clone(),
+        }
+    }
+}
+
+impl Catalog {
+    /// `None` for a page that the catalog has never heard of.
+    pub fn standing(&self, page: PageKey) -> Option<Standing> {
+        self.standings.get(&page).copied()
+    }
+
+    /// The place in [`Self::listings`] of a page, or of the page that it is an alias of.
+    pub fn listing_of(&self, page: PageKey) -> Option<u32> {
+        self.standing(page)?.listing()
+    }
+
+    pub fn listings(&self) -> &[Listing] {
+        &self.listings
+    }
+
+    /// Why a page is never linked to. `None` if it may be.
+    pub fn why_not_listed(&self, page: PageKey) -> Option<NotListed> {
+        match self.standing(page) {
+            Some(Standing::Public(listing) | Standing::MovedTo(listing)) => {
+                self.listings[listing as usize].withheld
+            }
+            Some(Standing::Not(reason)) => Some(reason),
+            None => Some(NotListed::Unlinked),
+        }
+    }
+
+    /// The page that `name` is an alias of.
+    pub fn canonical(&self, name: &str) -> Option<String> {
+        let page = self.listings[self.listing_of(PageKey::of(name))? as usize].page.as_str();
+        (page != name).then(|| page.to_owned())
+    }
+}

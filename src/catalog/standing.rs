@@ -1,0 +1,79 @@
+//! The catalog's verdict on one page.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Standing {
+    /// The page is this listing, under its own address or an alias.
+    Public(u32),
+    /// It redirects outsiders to this listing, and may show others something private.
+    MovedTo(u32),
+    Not(NotListed),
+}
+
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, thiserror::Error,
+)]
+pub enum NotListed {
+    #[error("no sitemap or fetched public page links to it")]
+    Unlinked,
+    #[error("robots.txt disallows it")]
+    Disallowed,
+    #[error("it has not been fetched yet")]
+    Pending,
+    #[error("the origin failed when asked for it")]
+    Unreachable,
+    #[error("it answers {0} to an outside visitor")]
+    Status(u16),
+    #[error("it redirects an outside visitor")]
+    Redirects,
+    #[error("it is not an HTML page")]
+    NotHtml,
+    #[error("it says noindex")]
+    Noindex,
+    #[error("it has a password form")]
+    PasswordForm,
+    #[error("it opts out, by header or meta tag")]
+    OptedOut,
+    #[error("it is another view of a page, such as a print view")]
+    View,
+    #[error("it has no title or heading")]
+    Untitled,
+    #[error("panel.list_only or panel.never_list excludes it")]
+    Excluded,
+}
+
+impl Standing {
+    pub fn listing(self) -> Option<u32> {
+        match self {
+            Self::Public(listing) | Self::MovedTo(listing) => Some(listing),
+            Self::Not(_) => None,
+        }
+    }
+
+    /// Whether an outsider's fetch showed that the page is not public.
+    pub fn is_refused(self) -> bool {
+        use NotListed::{Noindex, NotHtml, PasswordForm, Redirects, Status};
+        matches!(self, Self::MovedTo(_) | Self::Not(Status(_) | Redirects | NotHtml | Noindex | PasswordForm))
+    }
+}
+
+impl NotListed {
+    /// What the owner can do about it.
+    pub fn remedy(self) -> &'static str {
+        match self {
+            Self::Unlinked => "Add a sitemap, set catalog.start_pages, or run with --crawl.",
+            Self::Disallowed => "Allow the user agent `awars` in robots.txt.",
+            Self::Pending => "Wait: the catalog fetches ten pages a second.",
+            Self::Unreachable => "See the origin's own log.",
+            Self::Status(_) | Self::Redirects => {
+                "If the site answers only to its own host name, set --public-url to that name."
+            }
+            Self::Excluded => "Change those patterns.",
+            Self::Untitled => "Give pages a <title>.",
+            Self::NotHtml | Self::Noindex | Self::PasswordForm | Self::OptedOut | Self::View => {
+                "Only pages that are open to everyone and to search engines are recommended."
+            }
+        }
+    }
+}

@@ -1,0 +1,143 @@
+//! What the crawler has seen of a site. This is the stored form of the catalog.
+
+use std::collections::BTreeMap;
+
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+
+use super::standing::NotListed;
+use crate::directives::Directives;
+use crate::page::{Page, PageKey};
+use crate::site_url::SiteUrl;
+use crate::store::Stored;
+use crate::visitor::Seconds;
+
+pub const MAX_PAGES: usize = 400_000;
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Survey {
+    pub(super) site: Option<SiteUrl>,
+    /// Whether the pages were fetched with `crawl` on, and so their links have entries.
+    pub(super) crawled: bool,
+    /// Until it is known, nothing else is fetched.
+    pub(super) robots: Option<Vec<u8>>,
+    pub(super) robots_due: Seconds,
+    pub(super) sitemaps: BTreeMap<Page, Sitemap>,
+    pub(super) pages: IndexMap<PageKey, Entry, foldhash::fast::RandomState>,
+}
+
+impl Stored for Survey {
+    const KIND: &str = "catalog";
+    const VERSION: u32 = 1;
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Sitemap {
+    pub due: Seconds,
+    pub pages: Vec<PageKey>,
+    /// The sitemaps that it lists or redirects to.
+    pub children: Vec<Page>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Entry {
+    pub page: Page,
+    /// A person has loaded it as a page, so fetching it does nothing new to the site.
+    pub visited: bool,
+    pub finding: Option<Finding>,
+    pub checked: Seconds,
+    /// When to fetch it. 0 until it has been tried under the site's current address.
+    pub due: Seconds,
+    /// Fetches in a row that gave no verdict.
+    pub failures: u8,
+    /// When it was last, or will next be, fetched because a visitor's response contradicted it.
+    #[serde(skip)]
+    pub doubted: Seconds,
+    /// Its place in the model, the most visited first.
+    #[serde(skip)]
+    pub rank: Option<u32>,
+}
+
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub(super) enum Finding {
+    Html(Box<Content>),
+    /// With its target, if that is on this site.
+    Redirect(Option<Page>),
+    Refused(NotListed),
+}
+
+#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(super) struct Content {
+    pub title: String,
+    pub headings: Vec<String>,
+    pub description: String,
+    pub image: Option<Page>,
+    pub language: Option<String>,
+    pub canonical: Option<Page>,
+    pub directives: Directives,
+    /// A digest of the page's password forms, if it has any.
+    pub password_forms: Option<u64>,
+    /// Same-site links that may be followed.
+    pub links: Vec<PageKey>,
+    pub next: Vec<Page>,
+}
+
+impl Entry {
+    pub fn content(&self) -> Option<&Content> {
+        match &self.finding {
+            Some(Finding::Html(content)) => Some(content),
+            _ => None,
+        }
+    }
+}
+
+impl Survey {
+    /// The page's entry, made if there are fewer than `limit`.
+    pub(super) fn enter(&mut self, page: &Page, limit: usize) -> Option<&mut Entry> {
+        let has_room = self.pages.len() < limit;
+        match self.pages.entry(page.key()) {
+            indexmap::map::Entry::Occupied(entry) => Some(entry.into_mut()),
+            indexmap::map::Entry::Vacant(entry) => has_room.then(|| {
+                let page = page.clone();
+                entry.insert(Entry {
+                    page,
+                    visited: false,
+                    finding: None,
+                    checked: 0,
+                    due: 0,
+                    failures: 0,
+                    doubted: 0,
+                    rank: None,
+                })
+            }),
+        }
+    }
+
+    pub(super) fn root(&self) -> Option<Page> {
+        Page::parse(self.site.as_ref()?.prefix())
+    }
+
+    /// Keeps every verdict, but has it checked again.
+    pub(super) fn expire(&mut self) {
+        self.robots_due = 0;
+        self.sitemaps.values_mut().for_each(|sitemap| sitemap.due = 0);
+        self.pages.values_mut().for_each(|entry| entry.due = 0);
+    }
+
+    pub(super) fn robots(&self) -> Robots {
+        Robots(self.robots.as_ref().and_then(|text| texting_robots::Robot::new("awars", text).ok()))
+    }
+}
+
+/// Allows nothing while robots.txt is unknown or unreadable.
+pub(super) struct Robots(Option<texting_robots::Robot>);
+
+impl Robots {
+    pub fn allows(&self, page: &Page) -> bool {
+        self.0.as_ref().is_some_and(|robot| robot.allowed(page.as_str()))
+    }
+
+    pub fn sitemaps(&self) -> &[String] {
+        self.0.as_ref().map_or(&[], |robot| &robot.sitemaps)
+    }
+}

@@ -1,0 +1,98 @@
+//! `awars rules`.
+
+use std::io::Write;
+
+use anyhow::Result;
+use clap::{Args, ValueEnum};
+use serde::Serialize;
+
+use super::{Engine, Files, stdout};
+use crate::model::{Model, Rule};
+
+#[derive(Args)]
+pub struct Rules {
+    /// Whose rules to print
+    #[arg(long, value_enum)]
+    engine: Option<Engine>,
+    #[arg(long, value_enum, default_value = "table")]
+    format: Format,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Format {
+    Table,
+    Csv,
+    Json,
+}
+
+#[derive(Serialize)]
+struct Row<'a> {
+    antecedent: Vec<&'a str>,
+    consequent: Vec<&'a str>,
+    count: u32,
+    support: f64,
+    confidence: f64,
+}
+
+impl<'a> Row<'a> {
+    fn new(rule: &Rule, model: &'a Model) -> Self {
+        let names = |pages: &[u32]| {
+            let mut names: Vec<_> = pages.iter().map(|&page| model.name(page)).collect();
+            names.sort_unstable();
+            names
+        };
+        Self {
+            antecedent: names(rule.antecedent),
+            consequent: names(rule.consequent),
+            count: rule.count,
+            support: f64::from(rule.count) / f64::from(model.provenance.sessions),
+            confidence: rule.confidence(),
+        }
+    }
+}
+
+impl Rules {
+    pub fn run(self, files: &Files) -> Result<()> {
+        let (model, mut out) = (files.model()?, stdout());
+        let mut rules: Vec<Rule> = model.rules().iter().collect();
+        rules.sort_by(|a, b| b.confidence().total_cmp(&a.confidence()).then(b.count.cmp(&a.count)));
+        let rows = rules.iter().map(|rule| Row::new(rule, &model));
+        match self.format {
+            Format::Table => {
+                writeln!(out, "confidence  support    count  rule")?;
+                for Row { antecedent, consequent, count, support, confidence } in rows {
+                    let rule = format!("{} => {}", antecedent.join(" "), consequent.join(" "))
+                        .replace(char::is_control, "\u{fffd}");
+                    writeln!(out, "{:9.1}% {:7.2}% {count:8}  {rule}", confidence * 100.0, support * 100.0)?;
+                }
+            }
+            Format::Csv => {
+                writeln!(out, "antecedent,consequent,count,support,confidence")?;
+                for Row { antecedent, consequent, count, support, confidence } in rows {
+                    writeln!(
+                        out,
+                        "{},{},{count},{support},{confidence}",
+                        cell(&antecedent),
+                        cell(&consequent)
+                    )?;
+                }
+            }
+            Format::Json => {
+                out.write_all(b"[")?;
+                for (place, row) in rows.enumerate() {
+                    out.write_all(if place == 0 { b"\n" } else { b",\n" })?;
+                    serde_json::to_writer(&mut out, &row).map_err(std::io::Error::from)?;
+                }
+                out.write_all(b"\n]\n")?;
+            }
+        }
+        Ok(out.flush()?)
+    }
+}
+
+/// One CSV cell (RFC 4180) that a spreadsheet will not run as a formula.
+fn cell(pages: &[&str]) -> String {
+    let guard = if pages[0].starts_with(['=', '+', '-', '@']) { "'" } else { "" };
+    let text = format!("{guard}{}", pages.join(" "));
+    if text.contains([',', ';', '"']) { format!("\"{}\"", text.replace('"', "\"\"")) } else { text }
+}

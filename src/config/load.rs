@@ -1,0 +1,102 @@
+//! Reads the configuration file, and explains what is wrong with a bad one.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow};
+
+use super::Config;
+
+const DEFAULT_FILE: &str = "proxy.toml";
+
+impl Config {
+    /// Reads `file`, or else `proxy.toml` if there is one.
+    pub fn load(file: Option<&Path>) -> Result<Self> {
+        let Some(path) = file.or(Some(Path::new(DEFAULT_FILE)).filter(|default| default.exists())) else {
+            return Ok(Self::default());
+        };
+        let bytes = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
+        let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+        let mut config: Self =
+            toml::from_str(&text).map_err(|error| anyhow!(explain(path, &text, &error)))?;
+        let folder = path.parent().unwrap_or(Path::new(""));
+        config.files().for_each(|file| *file = folder.join(&file));
+        Ok(config)
+    }
+
+    /// The files named in the configuration, which are relative to its folder.
+    fn files(&mut self) -> impl Iterator<Item = &mut PathBuf> {
+        [&mut self.origin_ca, &mut self.panel.template, &mut self.panel.stylesheet].into_iter().flatten()
+    }
+}
+
+fn explain(path: &Path, text: &str, error: &toml::de::Error) -> String {
+    let before = text.get(..error.span().map_or(0, |span| span.start)).unwrap_or(text);
+    let number = before.matches('\n').count();
+    let line = text.lines().nth(number).unwrap_or_default().trim();
+    let message = error.message().trim().replace("unknown field", "unknown key");
+    let message = match message.split('`').skip(1).step_by(2).collect::<Vec<_>>().split_first() {
+        Some((key, known)) if message.starts_with("unknown key") => {
+            let nearest = known.iter().min_by_key(|known| strsim::damerau_levenshtein(key, known));
+            let hint = nearest.map(|nearest| format!(" The nearest is `{nearest}`.")).unwrap_or_default();
+            format!("unknown key `{key}`.{hint} Keys allowed here: {}", known.join(", "))
+        }
+        _ => message,
+    };
+    // In a list of several lines, the key is on an earlier one.
+    let key =
+        text.lines().take(number + 1).filter_map(|line| line.split_once('=')).map(|(key, _)| key.trim());
+    let key = key
+        .filter(|key| key.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_.-".contains(&byte)))
+        .last();
+    let key = key.filter(|_| !line.starts_with('[')).map(|key| format!(", key `{key}`")).unwrap_or_default();
+    format!("{}, line {}{key}: {message}\n  {line}", path.display(), number + 1)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_shipped_file_shows_the_real_defaults() {
+        let shipped = include_str!("../../proxy.toml");
+        let expected = Config { origin: vec!["http://127.0.0.1:3000".parse().unwrap()], ..Config::default() };
+        assert_eq!(toml::from_str::<Config>(shipped).unwrap(), expected);
+        // A setting that is switched off is `#key`, and a comment is `# text`.
+        let switched_on: Vec<_> = shipped
+            .lines()
+            .map(|line| line.strip_prefix('#').filter(|rest| !rest.starts_with(' ')).unwrap_or(line))
+            .collect();
+        let public_url = Some("https://example.com/".parse().unwrap());
+        assert_eq!(
+            toml::from_str::<Config>(&switched_on.join("\n")).unwrap(),
+            Config { public_url, ..expected }
+        );
+    }
+
+    #[test]
+    fn every_example_loads() {
+        let examples = Path::new(env!("CARGO_MANIFEST_DIR")).join("examples");
+        let files = crate::data_dir::files_in(&examples, |name| name.ends_with(".toml")).unwrap();
+        assert!(!files.is_empty());
+        files.iter().for_each(|file| drop(Config::load(Some(file)).unwrap()));
+    }
+
+    /// An unknown key's error lists the known ones, so this follows the types.
+    #[test]
+    fn the_reference_names_every_key() {
+        let reference = include_str!("../../docs/configuration.md");
+        let keys_of = |table: &str| -> Vec<String> {
+            let error = toml::from_str::<Config>(&format!("{table}no_such_key = 1")).unwrap_err();
+            let keys = error.message().strip_prefix("unknown field `no_such_key`").unwrap_or_default();
+            keys.split('`').skip(1).step_by(2).map(String::from).collect()
+        };
+        for key in keys_of("") {
+            let inner = keys_of(&format!("[{key}]\n"));
+            let section = reference.split("\n## ").find(|section| section.contains(&format!("[{key}]`\n")));
+            assert!(section.is_some() || reference.contains(&format!("| `{key}` |")), "{key}");
+            inner.iter().for_each(|inner| {
+                assert!(section.unwrap().contains(&format!("| `{inner}` |")), "{key}.{inner}")
+            });
+        }
+    }
+}

@@ -1,0 +1,235 @@
+//! `proxy.toml`. docs/configuration.md explains each key.
+
+mod load;
+mod values;
+
+use std::net::SocketAddr;
+use std::num::{NonZeroU32, NonZeroUsize};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::Deserialize;
+
+use crate::client::TrustedProxies;
+use crate::data_dir::DataDir;
+use crate::model::{Share, Support, Thresholds};
+use crate::page::Page;
+use crate::patterns::Patterns;
+use crate::proxy::Endpoint;
+use crate::rewrite::Position;
+use crate::site_url::SiteUrl;
+pub use values::{Address, CssSelector, Host, Span};
+use values::{at_least, duration, list, optional, parsed};
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    #[serde(deserialize_with = "list")]
+    pub origin: Vec<Endpoint>,
+    #[serde(deserialize_with = "optional")]
+    pub origin_host: Option<Host>,
+    pub origin_ca: Option<PathBuf>,
+    #[serde(deserialize_with = "parsed")]
+    pub listen: Address,
+    pub public_url: Option<SiteUrl>,
+    pub trusted_proxies: TrustedProxies,
+    #[serde(deserialize_with = "optional")]
+    pub admin: Option<Address>,
+    pub threads: Option<NonZeroUsize>,
+    pub data_dir: PathBuf,
+    #[serde(deserialize_with = "parsed")]
+    pub personalize: Personalize,
+    pub compress: bool,
+    pub ignore_no_transform: bool,
+    pub panel: Panel,
+    pub catalog: Catalog,
+    pub mining: Mining,
+    pub session: Session,
+    pub log: Log,
+    pub limits: Limits,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            origin: Vec::new(),
+            origin_host: None,
+            origin_ca: None,
+            listen: Address(SocketAddr::from(([127, 0, 0, 1], 8080))),
+            public_url: None,
+            trusted_proxies: TrustedProxies::default(),
+            admin: None,
+            threads: None,
+            data_dir: "awars-data".into(),
+            personalize: Personalize::Auto,
+            compress: false,
+            ignore_no_transform: false,
+            panel: Panel::default(),
+            catalog: Catalog::default(),
+            mining: Mining::default(),
+            session: Session::default(),
+            log: Log::default(),
+            limits: Limits::default(),
+        }
+    }
+}
+
+impl Config {
+    pub fn data_dir(&self) -> DataDir {
+        DataDir::new(&self.data_dir)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Personalize {
+    Auto,
+    Always,
+    Never,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Panel {
+    pub log_only: bool,
+    #[serde(deserialize_with = "at_least::<1, _>")]
+    pub links: usize,
+    pub style: Style,
+    pub heading: Option<String>,
+    #[serde(deserialize_with = "optional")]
+    pub selector: Option<CssSelector>,
+    pub position: Position,
+    pub template: Option<PathBuf>,
+    pub stylesheet: Option<PathBuf>,
+    pub show_on: Patterns,
+    pub hide_on: Patterns,
+    pub list_only: Patterns,
+    pub never_list: Patterns,
+    #[serde(deserialize_with = "list")]
+    pub pinned: Vec<Page>,
+}
+
+impl Default for Panel {
+    fn default() -> Self {
+        Self {
+            log_only: false,
+            links: 5,
+            style: Style::Block,
+            heading: None,
+            selector: None,
+            position: Position::End,
+            template: None,
+            stylesheet: None,
+            show_on: Patterns::default(),
+            hide_on: Patterns::default(),
+            list_only: Patterns::default(),
+            never_list: Patterns::default(),
+            pinned: Vec::new(),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Style {
+    Block,
+    Bar,
+    Cards,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Catalog {
+    pub crawl: bool,
+    #[serde(deserialize_with = "list")]
+    pub start_pages: Vec<Page>,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Mining {
+    pub automatic: bool,
+    #[serde(deserialize_with = "optional")]
+    pub min_support: Option<Support>,
+    #[serde(deserialize_with = "optional")]
+    pub min_confidence: Option<Share>,
+    #[serde(deserialize_with = "optional")]
+    pub min_duration: Option<Span>,
+}
+
+impl Default for Mining {
+    fn default() -> Self {
+        Self { automatic: true, min_support: None, min_confidence: None, min_duration: None }
+    }
+}
+
+impl Mining {
+    pub fn thresholds(&self) -> Thresholds {
+        let min_duration = self.min_duration.map(Span::whole_seconds);
+        Thresholds { min_support: self.min_support, min_confidence: self.min_confidence, min_duration }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Session {
+    pub cookie: bool,
+    #[serde(deserialize_with = "at_least::<1, _>")]
+    pub max_visits: usize,
+}
+
+impl Default for Session {
+    fn default() -> Self {
+        Self { cookie: false, max_visits: 1_000_000 }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Log {
+    pub format: LogFormat,
+    pub keep_days: Option<NonZeroU32>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum LogFormat {
+    #[default]
+    Common,
+    Combined,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Limits {
+    #[serde(deserialize_with = "at_least::<1, _>")]
+    pub connections: usize,
+    #[serde(deserialize_with = "at_least::<1024, _>")]
+    pub header_bytes: usize,
+    #[serde(deserialize_with = "at_least::<16, _>")]
+    pub header_fields: usize,
+    #[serde(deserialize_with = "duration")]
+    pub request_headers: Duration,
+    #[serde(deserialize_with = "duration")]
+    pub connect: Duration,
+    #[serde(deserialize_with = "duration")]
+    pub first_byte: Duration,
+    #[serde(deserialize_with = "duration")]
+    pub idle: Duration,
+    #[serde(deserialize_with = "duration")]
+    pub drain: Duration,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            connections: 50_000,
+            header_bytes: 128 << 10,
+            header_fields: 256,
+            request_headers: Duration::from_secs(75),
+            connect: Duration::from_secs(10),
+            first_byte: Duration::from_secs(60),
+            idle: Duration::from_secs(600),
+            drain: Duration::from_secs(20),
+        }
+    }
+}

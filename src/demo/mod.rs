@@ -1,0 +1,56 @@
+//! `awars demo`: a sample site and generated traffic, through the real miner and the real proxy.
+
+mod site;
+mod traffic;
+
+use std::io::Write;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use http_body_util::Full;
+
+use crate::catalog::Progress;
+use crate::config::Config;
+use crate::history::{History, InputFormat, Reader};
+use crate::proxy::{Listener, Shutdown, Workers};
+use crate::visitor::now;
+use crate::{mining, store};
+use site::Site;
+
+const VISITS: usize = 3000;
+
+pub fn run(mut config: Config) -> Result<()> {
+    let (site, data_dir) = (Arc::new(Site::new()?), config.data_dir());
+    let key = data_dir.prepare()?;
+    let mut log = tempfile::NamedTempFile::new_in(data_dir.path())?;
+    log.write_all(&traffic::generate(&site, VISITS))?;
+    let mut history = History::new(&data_dir, &|_| None);
+    history.import(Reader::new(key, InputFormat::Log).read(log.path())?)?;
+    log.close()?;
+    let model = mining::mine(&history.complete(key, now())?.0.into_visits(0), config.mining.thresholds())?;
+    store::save(&data_dir.model(), &model)?;
+    println!(
+        "This demo's traffic is generated: {VISITS} made-up visits to a sample site, which gave {} rules.",
+        model.rules().len()
+    );
+
+    let (workers, shutdown) = (Workers::start(1)?, Shutdown::new());
+    let origin = Listener::bind(([127, 0, 0, 1], 0).into(), &workers)?;
+    config.origin = vec![format!("http://{}", origin.address()?).parse().map_err(anyhow::Error::msg)?];
+    config.public_url = None;
+    origin.serve(config.limits, &shutdown, move |request, _| {
+        std::future::ready(Ok(site.answer(request.uri().path()).map(Full::new)))
+    });
+
+    crate::serve::run(&config, |address, state| {
+        std::thread::spawn(move || {
+            while state.advisor().catalog.progress != Progress::Complete {
+                std::thread::sleep(Duration::from_millis(50));
+            }
+            println!(
+                "\nOpen http://{address}/ and follow a few links. The panel is at the foot of each page. Ctrl-C stops the demo."
+            );
+        });
+    })
+}

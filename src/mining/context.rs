@@ -1,0 +1,74 @@
+//! The Web Usage Context: which sessions hold which pages (AWARS paper, definition 4.1).
+
+use std::cmp::Reverse;
+
+use rayon::slice::ParallelSliceMut;
+
+use super::visits::Visits;
+use crate::lists::Lists;
+
+/// Beyond its frequent pages, a model names this many at most, for the catalog to look at.
+const MAX_REMEMBERED_PAGES: usize = 200_000;
+
+/// Pages are numbered from the most visited down, so the frequent ones are always a prefix.
+pub struct Context<'a> {
+    names: Vec<&'a str>,
+    /// How many sessions hold each page.
+    pub supports: Vec<u32>,
+    /// The distinct page sets, each in ascending order.
+    pub rows: Lists,
+    /// How many sessions each row stands for.
+    pub weights: Vec<u32>,
+    pub sessions: u32,
+}
+
+impl<'a> Context<'a> {
+    pub fn new(visits: &'a Visits) -> Self {
+        let mut tally = vec![(0u32, u32::MAX); visits.names.iter().len()];
+        for (visit, session) in visits.pages.iter().zip(0..) {
+            for &page in visit {
+                let (support, last_session) = &mut tally[page as usize];
+                *support += u32::from(*last_session != session);
+                *last_session = session;
+            }
+        }
+        let support = |page: u32| tally[page as usize].0;
+        let mut order: Vec<u32> = (0..tally.len() as u32).filter(|&page| support(page) > 0).collect();
+        order.par_sort_unstable_by_key(|&page| (Reverse(support(page)), visits.names.name(page)));
+        let mut rank = vec![0; tally.len()];
+        order.iter().zip(0..).for_each(|(&page, place)| rank[page as usize] = place);
+
+        let (mut sets, mut set) = (Lists::default(), Vec::new());
+        for visit in visits.pages.iter() {
+            set.extend(visit.iter().map(|&page| rank[page as usize]));
+            set.sort_unstable();
+            set.dedup();
+            sets.push(set.drain(..));
+        }
+        let mut distinct = indexmap::IndexMap::<&[u32], u32, foldhash::fast::RandomState>::default();
+        sets.iter().for_each(|set| *distinct.entry(set).or_default() += 1);
+        Self {
+            names: order.iter().map(|&page| visits.names.name(page)).collect(),
+            supports: order.iter().map(|&page| support(page)).collect(),
+            rows: distinct.keys().map(|set| set.iter().copied()).collect(),
+            weights: distinct.values().copied().collect(),
+            sessions: sets.len() as u32,
+        }
+    }
+
+    /// How many pages are in at least `min_count` sessions.
+    pub fn frequent_pages(&self, min_count: u32) -> usize {
+        self.supports.partition_point(|&support| support >= min_count)
+    }
+
+    /// Each row without its infrequent pages.
+    pub fn frequent_rows(&self, min_count: u32) -> Lists {
+        let frequent = self.frequent_pages(min_count) as u32;
+        self.rows.iter().map(|row| row.iter().copied().take_while(|&page| page < frequent)).collect()
+    }
+
+    pub fn into_pages(self, min_count: u32) -> Vec<(Box<str>, u32)> {
+        let count = self.frequent_pages(min_count).max(MAX_REMEMBERED_PAGES);
+        self.names.into_iter().map(Box::from).zip(self.supports).take(count).collect()
+    }
+}

@@ -1,0 +1,77 @@
+//! Association rules, in groups that share an antecedent.
+
+use serde::{Deserialize, Serialize};
+
+use crate::lists::Lists;
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Rules {
+    /// For each group, its pages in ascending order.
+    antecedents: Lists,
+    /// For each group, the antecedent's count and where the group's rules end.
+    groups: Vec<(u32, u32)>,
+    consequents: Lists,
+    counts: Vec<u32>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Rule<'a> {
+    pub antecedent: &'a [u32],
+    pub consequent: &'a [u32],
+    /// Sessions with both sides.
+    pub count: u32,
+    pub antecedent_count: u32,
+}
+
+impl Rule<'_> {
+    pub fn confidence(&self) -> f64 {
+        f64::from(self.count) / f64::from(self.antecedent_count)
+    }
+}
+
+impl Rules {
+    /// Adds a group. `consequents` come with their counts, the highest first.
+    pub fn push(&mut self, antecedent: &[u32], antecedent_count: u32, consequents: &[(&[u32], u32)]) {
+        if consequents.is_empty() {
+            return;
+        }
+        for &(pages, count) in consequents {
+            self.consequents.push(pages.iter().copied());
+            self.counts.push(count);
+        }
+        self.antecedents.push(antecedent.iter().copied());
+        self.groups.push((antecedent_count, self.counts.len() as u32));
+    }
+
+    pub fn append(&mut self, other: Self) {
+        let base = self.counts.len() as u32;
+        self.antecedents.append(other.antecedents);
+        self.groups.extend(other.groups.iter().map(|&(count, end)| (count, base + end)));
+        self.consequents.append(other.consequents);
+        self.counts.extend(other.counts);
+    }
+
+    pub fn len(&self) -> usize {
+        self.counts.len()
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = Rule<'_>> {
+        (0..self.groups.len()).flat_map(|group| self.group(group))
+    }
+
+    pub(super) fn antecedents(&self) -> &Lists {
+        &self.antecedents
+    }
+
+    /// A group's rules, the most confident first.
+    pub(super) fn group(&self, group: usize) -> impl Iterator<Item = Rule<'_>> {
+        let start = group.checked_sub(1).map_or(0, |previous| self.groups[previous].1);
+        let (antecedent, (antecedent_count, end)) = (&self.antecedents[group], self.groups[group]);
+        (start as usize..end as usize).map(move |rule| Rule {
+            antecedent,
+            consequent: &self.consequents[rule],
+            count: self.counts[rule],
+            antecedent_count,
+        })
+    }
+}

@@ -1,0 +1,111 @@
+//! Where an origin server is, and how to open a connection to it.
+
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+use std::sync::Arc;
+use std::{fmt, io};
+
+use anyhow::Context;
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, ServerName};
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::{TcpStream, UnixStream};
+use tokio_rustls::TlsConnector;
+
+use crate::site_url::{SiteUrl, host_address};
+
+pub trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
+
+impl<S: AsyncRead + AsyncWrite + Send + Unpin> Stream for S {}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Endpoint {
+    /// For a Unix socket, `http://localhost/`.
+    pub url: SiteUrl,
+    socket: Option<PathBuf>,
+    /// HTTP/2 without TLS, which cannot be negotiated.
+    h2c: bool,
+}
+
+impl FromStr for Endpoint {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (url, socket, h2c) = match text.split_once(':') {
+            Some((scheme @ ("unix" | "unix+h2c"), path)) => {
+                ("http://localhost".into(), Some(path.into()), scheme != "unix")
+            }
+            Some(("h2c", rest)) => (format!("http:{rest}"), None, true),
+            _ => (text.to_owned(), None, false),
+        };
+        Ok(Self { url: url.parse()?, socket, h2c })
+    }
+}
+
+impl fmt::Display for Endpoint {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.socket {
+            Some(path) => write!(f, "unix:{}", path.display()),
+            None => f.write_str(self.url.base()),
+        }
+    }
+}
+
+impl Endpoint {
+    /// Whether the origin goes by a name on the internet, rather than on the owner's network.
+    pub fn has_public_name(&self) -> bool {
+        let host = self.url.host();
+        let is_private =
+            |(_, top): (&str, &str)| ["localhost", "local", "internal", "lan", "svc"].contains(&top);
+        host_address(host).is_none() && !host.rsplit_once('.').is_none_or(is_private)
+    }
+
+    /// Returns the stream, and whether it speaks HTTP/2.
+    pub(super) async fn connect(
+        &self,
+        tls: Option<&Tls>,
+        allow_http2: bool,
+    ) -> io::Result<(Box<dyn Stream>, bool)> {
+        let h2c = self.h2c && allow_http2;
+        if let Some(path) = &self.socket {
+            return Ok((Box::new(UnixStream::connect(path).await?), h2c));
+        }
+        let host = self.url.host().trim_matches(['[', ']']);
+        let stream = TcpStream::connect((host, self.url.port())).await?;
+        stream.set_nodelay(true)?;
+        let Some(Tls(connector)) = tls.filter(|_| self.url.is_https()) else {
+            return Ok((Box::new(stream), h2c));
+        };
+        let name = ServerName::try_from(host.to_owned()).map_err(io::Error::other)?;
+        let protocols = allow_http2.then(|| b"h2".to_vec()).into_iter().chain([b"http/1.1".to_vec()]);
+        let stream = connector.with_alpn(protocols.collect()).connect(name, stream).await?;
+        let http2 = stream.get_ref().1.alpn_protocol() == Some(b"h2");
+        Ok((Box::new(stream), http2))
+    }
+}
+
+pub(super) struct Tls(TlsConnector);
+
+impl Tls {
+    /// Trusts the certificates in `authority`, or else the system's.
+    pub fn new(authority: Option<&Path>) -> anyhow::Result<Self> {
+        let certificates = match authority {
+            Some(path) => CertificateDer::pem_file_iter(path)
+                .and_then(Iterator::collect)
+                .with_context(|| format!("cannot read the certificates in {}", path.display()))?,
+            None => rustls_native_certs::load_native_certs().certs,
+        };
+        let mut roots = rustls::RootCertStore::empty();
+        roots.add_parsable_certificates(certificates);
+        anyhow::ensure!(
+            !roots.is_empty(),
+            "no certificate to verify the origin with: set origin_ca to a PEM file"
+        );
+        let config =
+            rustls::ClientConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into())
+                .with_safe_default_protocol_versions()?
+                .with_root_certificates(roots)
+                .with_no_client_auth();
+        Ok(Self(Arc::new(config).into()))
+    }
+}

@@ -1,0 +1,81 @@
+//! Inserts a fragment into an HTML body, in any content coding.
+//!
+//! lol_html only finds the place. The bytes sent on are always the origin's own, so nothing that
+//! the parser gets wrong can damage a page. A body that arrives at once is handled whole, which is
+//! cheaper and lets a repeated page reuse earlier work; any other is streamed.
+
+mod coding;
+mod decode;
+mod encode;
+mod locate;
+mod prepared;
+mod replay;
+mod shortcut;
+mod stream;
+mod whole;
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+
+use crate::body::ByteBody;
+pub use coding::{Accepted, Coding};
+pub use decode::decode_whole;
+pub use locate::{Facts, Placement, Position, Unsuitable};
+use prepared::PreparedPages;
+pub use replay::Replay;
+pub use stream::Spliced;
+
+/// Told once what was found, and answers with the fragment to insert, if any.
+pub type Supplier = Box<dyn FnOnce(Result<&Facts, Unsuitable>) -> Option<Vec<u8>> + Send>;
+
+/// How a body arrives and how it may leave.
+#[derive(Clone, Copy)]
+pub struct Format {
+    pub coding: Coding,
+    /// The encoding that the header names.
+    pub charset: Option<&'static encoding_rs::Encoding>,
+    /// The codings that the result may have. None, to leave it uncompressed.
+    pub accepted: Accepted,
+}
+
+pub enum Rewritten<B> {
+    /// The origin's bytes as they came.
+    Untouched(Replay<B>),
+    Whole(Coding, Replay<B>),
+    /// The fragment may yet turn out not to fit.
+    Streaming(Coding, Box<Spliced<B>>),
+}
+
+pub struct Rewriter {
+    placement: Arc<Placement>,
+    prepared: PreparedPages,
+}
+
+impl Rewriter {
+    pub fn new(placement: Placement) -> Self {
+        Self { placement: Arc::new(placement), prepared: PreparedPages::new() }
+    }
+
+    pub async fn rewrite<B: ByteBody>(&self, body: B, format: Format, supplier: Supplier) -> Rewritten<B> {
+        let mut body = Replay::gather(body).await;
+        let Some(wire) = body.whole() else {
+            return stream::start(body, format, &self.placement, supplier);
+        };
+        let Some(page) = self.analyse(&wire, format) else {
+            return stream::start(body, format, &self.placement, supplier);
+        };
+        match page.splice(format, supplier) {
+            Some((coding, pieces)) => Rewritten::Whole(coding, Replay::of(pieces)),
+            None => Rewritten::Untouched(body),
+        }
+    }
+
+    /// `None` if the page is too large to decode in one piece.
+    fn analyse(&self, wire: &Bytes, format: Format) -> Option<whole::Analysed> {
+        self.prepared.get_or_analyse(wire, format, || whole::Analysed::new(wire, format, &self.placement))
+    }
+}
+
+#[cfg(test)]
+mod tests;

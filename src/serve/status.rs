@@ -1,0 +1,105 @@
+//! Tells the owner when panels start to show or, while there are none, why and what to do.
+
+use std::collections::BTreeMap;
+use std::mem::{Discriminant, discriminant};
+use std::sync::{Arc, Weak};
+
+use crate::augment::{Advisor, NoPanel, SiteState};
+use crate::catalog::{NotListed, Progress};
+use crate::page::{Page, PageKey};
+
+/// This many pages in a row without a panel, for one reason that the owner can change, earn a hint.
+const PAGES_BEFORE_HINT: u64 = 5;
+
+enum Status {
+    Blocked(String),
+    FrontPageRefused(NotListed),
+    NoHistory,
+    NothingPublic(String, NotListed),
+    Ready(usize),
+}
+
+pub struct Reporter {
+    state: Arc<SiteState>,
+    judged: Weak<Advisor>,
+    said: Option<Discriminant<Status>>,
+    hinted: bool,
+}
+
+impl Reporter {
+    pub fn new(state: Arc<SiteState>) -> Self {
+        Self { state, judged: Weak::new(), said: None, hinted: false }
+    }
+
+    pub fn tick(&mut self) {
+        let advisor = self.state.advisor();
+        let is_new = !std::mem::replace(&mut self.judged, Arc::downgrade(&advisor)).ptr_eq(&self.judged);
+        if let Some(status) = is_new.then(|| judge(&advisor)).flatten()
+            && self.said.replace(discriminant(&status)) != self.said
+        {
+            say(&status);
+        }
+        let outcomes = &self.state.outcomes;
+        let forbidden = outcomes
+            .reasons()
+            .any(|(reason, count)| reason == NoPanel::NoTransform && count >= PAGES_BEFORE_HINT);
+        if forbidden && outcomes.panels() == 0 && !std::mem::replace(&mut self.hinted, true) {
+            tracing::warn!(
+                "no panels: the origin's pages say `Cache-Control: no-transform`. Remove that, or set ignore_no_transform = true"
+            );
+        }
+    }
+}
+
+/// `None` while it is too early to tell.
+fn judge(advisor: &Advisor) -> Option<Status> {
+    let (catalog, model) = (&advisor.catalog, &advisor.model);
+    if model.has_advice() && advisor.linkable_pages() > 1 {
+        return Some(Status::Ready(advisor.linkable_pages()));
+    }
+    let front_page = catalog.site.as_ref().and_then(|site| Page::parse(site.prefix()));
+    match (&catalog.progress, front_page.and_then(|page| catalog.why_not_listed(page.key()))) {
+        (Progress::Blocked(fault), _) => Some(Status::Blocked(fault.clone())),
+        (Progress::Complete, Some(reason)) if catalog.listings().is_empty() => {
+            Some(Status::FrontPageRefused(reason))
+        }
+        (Progress::Starting, _) => None,
+        _ if !model.has_advice() => Some(Status::NoHistory),
+        (Progress::Fetching(_), _) => None,
+        (Progress::Complete, _) => {
+            let mut by_reason: BTreeMap<NotListed, (u32, &str)> = BTreeMap::new();
+            for (name, sessions) in model.pages() {
+                if let Some(reason) = catalog.why_not_listed(PageKey::of(name)) {
+                    by_reason.entry(reason).or_insert((0, name)).0 += sessions;
+                }
+            }
+            let (reason, (_, example)) = by_reason.into_iter().max_by_key(|&(_, (sessions, _))| sessions)?;
+            Some(Status::NothingPublic(example.escape_debug().to_string(), reason))
+        }
+    }
+}
+
+fn say(status: &Status) {
+    match status {
+        Status::Blocked(fault) => {
+            tracing::warn!("no panels yet: {fault}. Check that --origin is right and that the site is up")
+        }
+        Status::FrontPageRefused(reason) => {
+            tracing::warn!(
+                "no panels: no public page is known. The front page is not one, since {reason}. {}",
+                reason.remedy()
+            );
+        }
+        Status::NoHistory => tracing::info!(
+            "no panels yet: they appear once two visits have read the same two pages. \
+             To start from your old logs instead, run `awars mine FILE...`"
+        ),
+        Status::NothingPublic(example, reason) => tracing::warn!(
+            "no panels: the visited pages are not known to be public. For example {example}: {reason}. {}",
+            reason.remedy()
+        ),
+        Status::Ready(pages) => {
+            tracing::info!("panels are on, with {pages} public pages to recommend so far")
+        }
+    }
+}

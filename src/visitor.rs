@@ -1,0 +1,104 @@
+//! Visitor identity, robots and the session timeout. Used online and offline alike.
+
+use std::cell::RefCell;
+use std::hash::{BuildHasher, Hasher};
+use std::sync::LazyLock;
+
+use serde::{Deserialize, Serialize};
+use siphasher::sip::SipHasher13;
+
+use crate::store::Stored;
+
+/// Seconds since 1970, UTC.
+pub type Seconds = u32;
+
+pub const SESSION_TIMEOUT: Seconds = 30 * 60;
+pub const DAY: Seconds = 24 * 60 * 60;
+
+pub fn continues_visit(last_seen: Seconds, now: Seconds) -> bool {
+    now.saturating_sub(last_seen) <= SESSION_TIMEOUT
+}
+
+pub fn now() -> Seconds {
+    seconds(std::time::SystemTime::now())
+}
+
+pub fn seconds(time: std::time::SystemTime) -> Seconds {
+    time.duration_since(std::time::UNIX_EPOCH).map_or(0, |since| since.as_secs() as Seconds)
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct VisitorId(#[serde(with = "postcard::fixint::le")] pub u64);
+
+/// Who a logged request was: a person viewing a page, or why it is no such view.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ident {
+    Person(VisitorId),
+    Robot,
+    Prefetch,
+    Fragment,
+    Frame,
+    OtherHost,
+}
+
+/// The secret behind visitor ids, so that a log does not give away user agents.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub struct VisitorKey([u8; 16]);
+
+impl Stored for VisitorKey {
+    const KIND: &str = "key";
+    const VERSION: u32 = 1;
+}
+
+impl VisitorKey {
+    pub fn random() -> std::io::Result<Self> {
+        let mut key = [0; 16];
+        getrandom::fill(&mut key)?;
+        Ok(Self(key))
+    }
+
+    pub fn identify(&self, address: &[u8], agent: &[u8]) -> VisitorId {
+        let mut hasher = SipHasher13::new_with_key(&self.0);
+        hasher.write(address);
+        hasher.write(b"\n");
+        hasher.write(agent);
+        VisitorId(hasher.finish())
+    }
+}
+
+/// Whether a user agent names a crawler, monitor or HTTP library.
+pub fn is_robot(agent: &[u8]) -> bool {
+    const REMEMBERED_AGENTS: usize = 8192;
+    static BOTS: LazyLock<isbot::Bots> = LazyLock::new(|| {
+        let mut bots = isbot::Bots::default();
+        bots.append(&["spider", "scrap", "^wget", "^kube-probe", "healthcheck", "^awars/"]);
+        bots
+    });
+    thread_local! {
+        // Few agents make most requests, and matching one costs far more than hashing it.
+        static VERDICTS: RefCell<foldhash::HashMap<u64, bool>> = RefCell::default();
+    }
+    VERDICTS.with_borrow_mut(|verdicts| {
+        if verdicts.len() >= REMEMBERED_AGENTS {
+            verdicts.clear();
+        }
+        let digest = verdicts.hasher().hash_one(agent);
+        *verdicts.entry(digest).or_insert_with(|| {
+            // Cubot makes phones.
+            BOTS.is_bot(&String::from_utf8_lossy(agent).to_lowercase().replace("cubot", "phone"))
+        })
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn robots_are_told_from_people() {
+        assert!(is_robot(b"Mozilla/5.0 (compatible; Googlebot/2.1)"));
+        assert!(is_robot(b"curl/8.5.0"));
+        assert!(!is_robot(b"Mozilla/5.0 (X11; Linux x86_64; rv:130.0) Gecko/20100101 Firefox/130.0"));
+        assert!(!is_robot(b"Mozilla/5.0 (Linux; Android 10; CUBOT) Chrome/120.0 Mobile"));
+    }
+}
