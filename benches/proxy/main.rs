@@ -2,6 +2,7 @@
 //!
 //! `cargo bench --bench proxy [-- WORD...]` runs the workloads whose names hold every word.
 
+mod differing;
 mod nginx;
 mod site;
 #[allow(dead_code, unused_imports, reason = "shared with the tests, which use the rest")]
@@ -20,6 +21,8 @@ const BROWSER: &str = "gzip, deflate, br, zstd";
 #[derive(Clone, Copy, PartialEq)]
 enum Content {
     Repeated,
+    /// The origin compresses each response anew, so awars mostly waits for it.
+    RepeatedSlowly,
     Differing,
     Uncompressed,
     Asset,
@@ -44,6 +47,7 @@ struct Cost {
 fn workloads() -> Vec<Workload> {
     let pages = [
         ("compressed, repeated", Content::Repeated, BROWSER),
+        ("compressed, repeated, slow origin", Content::RepeatedSlowly, BROWSER),
         ("compressed, differing, browser", Content::Differing, BROWSER),
         ("compressed, differing, gzip only", Content::Differing, "gzip"),
         ("uncompressed", Content::Uncompressed, BROWSER),
@@ -114,7 +118,10 @@ fn median(values: impl Iterator<Item = f64>) -> f64 {
 
 fn compare(awars: &Proxy, origin: SocketAddr, workload: &Workload) {
     let (folder, is_page) = (&awars.folder, workload.content != Content::Asset);
-    let _origin = nginx::origin(folder, origin, workload.content);
+    let _origin = match workload.content {
+        Content::Differing => differing::start(folder, origin),
+        content => nginx::origin(folder, origin, content),
+    };
     let fields =
         ["Host: site.test", "User-Agent: Googlebot/2.1", &format!("Accept-Encoding: {}", workload.codings)];
     let panel = awars.get("/python/40.html", &fields).panel().expect("awars shows no panel");
@@ -152,6 +159,9 @@ fn compare(awars: &Proxy, origin: SocketAddr, workload: &Workload) {
 
 fn main() {
     let words: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with("--")).collect();
+    if let [differing::COMMAND, address] = words.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        return differing::serve(address);
+    }
     let (folder, origin) = (Folder::new(), free_address());
     site::build(&folder);
     folder.write("proxy.toml", "public_url = 'http://site.test'\nmining.automatic = false");

@@ -23,9 +23,9 @@ fn start(folder: &Folder, name: &str, core: u8, address: SocketAddr, http: &str)
 
 pub fn origin(folder: &Folder, address: SocketAddr, content: Content) -> Process {
     let handling = match content {
-        Content::Repeated => "gzip on;",
-        Content::Differing => "gzip on; sub_filter '</title>' '</title><!-- $request_id -->';",
-        Content::Uncompressed | Content::Asset => "",
+        Content::Repeated => "gzip_static on;",
+        Content::RepeatedSlowly => "gzip on;",
+        Content::Differing | Content::Uncompressed | Content::Asset => "",
     };
     let root = folder.path("www");
     let http = format!(
@@ -48,7 +48,9 @@ pub fn peer(
         panel.replace(['\'', '$'], "-")
     );
     let handling = match content {
-        Content::Repeated | Content::Differing => format!("{insert} gzip on; gzip_comp_level 1;"),
+        Content::Repeated | Content::RepeatedSlowly | Content::Differing => {
+            format!("{insert} gzip on; gzip_comp_level 1;")
+        }
         Content::Uncompressed => insert,
         Content::Asset => String::new(),
     };

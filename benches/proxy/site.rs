@@ -1,6 +1,7 @@
 //! The pages, assets and visits that the benchmark serves.
 
 use std::fs;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use crate::support::Folder;
@@ -15,7 +16,11 @@ fn copy_pages(folder: &Folder, name: &str, package: &str) -> Vec<String> {
     fs::create_dir_all(folder.path(&format!("www/{name}"))).unwrap();
     let copy = |(number, file): (usize, &PathBuf)| {
         let target = format!("/{name}/{number}.html");
-        fs::copy(file, folder.path(&format!("www{target}"))).unwrap();
+        let page = fs::read(file).unwrap();
+        let mut gzip = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::default());
+        gzip.write_all(&page).unwrap();
+        folder.write(&format!("www{target}.gz"), gzip.finish().unwrap());
+        folder.write(&format!("www{target}"), page);
         target
     };
     files.iter().step_by(SAMPLE).enumerate().map(copy).collect()

@@ -42,7 +42,8 @@ impl Purpose {
                     signs.prefetch = true
                 }
                 "hx-request" => signs.htmx = true,
-                "hx-target" => signs.htmx_target = true,
+                // htmx 2 sends the target's id, and htmx 4 its tag and id.
+                "hx-target" => signs.htmx_target = value != b"body" && !value.starts_with(b"body#"),
                 "hx-boosted"
                 | "hx-history-restore-request"
                 | "x-turbo-request-id"

@@ -35,8 +35,11 @@ impl Settings {
     pub(super) fn is_other_host(&self, host: &str) -> bool {
         let Some(site) = &self.config.public_url else { return false };
         let host = host_name(host).trim_end_matches('.');
-        let is_site =
-            host.trim_start_matches("www.").eq_ignore_ascii_case(site.host().trim_start_matches("www."));
+        let is_site = without_www(host).eq_ignore_ascii_case(without_www(site.host()));
         !(is_site || host.is_empty() || is_loopback(host) || host_address(host).is_some())
     }
+}
+
+fn without_www(host: &str) -> &str {
+    host.strip_prefix("www.").unwrap_or(host)
 }

@@ -43,7 +43,7 @@ struct Raw {
     forms: Vec<(String, bool)>,
 }
 
-/// The finding, and the pages that it links to.
+/// The finding, and the pages that a crawl may go on to.
 pub(super) fn inspect(body: &[u8], headers: &HeaderMap, url: &Url, scope: &Scope) -> (Finding, Vec<Page>) {
     let raw = read(&decode(body, headers), Directives::from_headers(headers));
     let base = raw.base.as_ref().and_then(|base| url.join(base).ok()).unwrap_or_else(|| url.clone());
@@ -51,10 +51,10 @@ pub(super) fn inspect(body: &[u8], headers: &HeaderMap, url: &Url, scope: &Scope
     if let Some(target) = &raw.refresh {
         return (Finding::Redirect(resolve(target)), Vec::new());
     }
-    let followable = |href: &String| {
-        resolve(href).filter(|page| !raw.directives.nofollow && !looks_like_asset(page.as_str().as_bytes()))
-    };
-    let links: Vec<Page> = raw.links.iter().filter_map(followable).collect();
+    let to_page = |href: &String| resolve(href).filter(|page| !looks_like_asset(page.as_str().as_bytes()));
+    // A wiki's lists of pages are `noindex, nofollow`, yet they are how anyone finds its articles.
+    let Directives { noindex, nofollow, .. } = raw.directives;
+    let links: Vec<Page> = raw.links.iter().filter(|_| noindex || !nofollow).filter_map(to_page).collect();
     let password_forms =
         raw.forms.iter().filter(|(_, has_password)| *has_password).fold(None, |digest, (fields, _)| {
             let mut hasher = siphasher::sip::SipHasher13::new_with_keys(digest.unwrap_or(0), 0);
@@ -82,9 +82,9 @@ pub(super) fn inspect(body: &[u8], headers: &HeaderMap, url: &Url, scope: &Scope
         directives: raw.directives,
         password_forms,
         links: links.iter().map(Page::key).collect(),
-        next: raw.next.iter().filter_map(followable).take(2).collect(),
+        next: raw.next.iter().filter(|_| !nofollow).filter_map(to_page).take(2).collect(),
     };
-    (Finding::Html(Box::new(content)), links)
+    (Finding::Html(Box::new(content)), if nofollow { Vec::new() } else { links })
 }
 
 /// The absolute address in the page's canonical link, whatever site it names.

@@ -78,7 +78,8 @@ fn walk(survey: &Survey, seeds: &[Page], crawl: bool) -> Vec<Reach> {
             Some(Finding::Html(content)) => {
                 content.canonical.iter().for_each(|page| step(page.key(), REDIRECT_STEP));
                 content.next.iter().for_each(|page| step(page.key(), NEXT_STEP));
-                content.links.iter().for_each(|&key| step(key, if crawl { LINK_STEP } else { OUT_OF_RANGE }));
+                let cost = if crawl && !content.directives.nofollow { LINK_STEP } else { OUT_OF_RANGE };
+                content.links.iter().for_each(|&key| step(key, cost));
             }
             _ => {}
         }

@@ -77,7 +77,7 @@ pub(super) struct Content {
     pub directives: Directives,
     /// A digest of the page's password forms, if it has any.
     pub password_forms: Option<u64>,
-    /// Same-site links that may be followed.
+    /// Same-site links that make a page findable.
     pub links: Vec<PageKey>,
     pub next: Vec<Page>,
 }

@@ -55,9 +55,9 @@ impl Matcher {
                         break;
                     }
                     for &page in rule.consequent {
-                        if visit.binary_search(&page).is_err() && wanted(page) {
-                            admit(&mut best, rank(page), top);
-                        }
+                        admit(&mut best, rank(page), top, || {
+                            visit.binary_search(&page).is_err() && wanted(page)
+                        });
                     }
                 }
             }
@@ -66,11 +66,12 @@ impl Matcher {
     }
 }
 
-fn admit(best: &mut Vec<Rank>, rank: Rank, top: usize) {
+fn admit(best: &mut Vec<Rank>, rank: Rank, top: usize, is_wanted: impl Fn() -> bool) {
     match best.iter().position(|held| held.2 == rank.2) {
         Some(held) if best[held] <= rank => return,
         Some(held) => drop(best.remove(held)),
-        None => {}
+        None if is_wanted() => {}
+        None => return,
     }
     best.insert(best.partition_point(|held| *held < rank), rank);
     best.truncate(top);

@@ -162,7 +162,10 @@ impl Html {
 
     /// Writes `special` bytes and everything outside ASCII as character references.
     fn escaping(&mut self, mut text: &str, special: impl Fn(u8) -> bool) -> &mut Self {
-        while let Some(at) = text.bytes().position(|byte| !byte.is_ascii() || special(byte)) {
+        let is_escaped = |byte: u8| !byte.is_ascii() | special(byte);
+        // Most text needs nothing, and a check with no early exit is vectorised.
+        let is_plain = !text.bytes().fold(false, |any, byte| any | is_escaped(byte));
+        while !is_plain && let Some(at) = text.bytes().position(is_escaped) {
             self.0.push_str(&text[..at]);
             let mut rest = text[at..].chars();
             match rest.next().unwrap_or_default() {

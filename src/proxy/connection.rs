@@ -26,8 +26,8 @@ const MAX_IDLE: Duration = Duration::from_secs(4);
 const MAX_IDLE_CONNECTIONS: usize = 256;
 /// Below any server's own limit, so that long-lived streams never make others queue.
 const MAX_STREAMS: usize = 64;
-/// What one slow visitor can make the proxy hold.
-const READ_BUFFER_BYTES: usize = 128 << 10;
+/// Most pages arrive in one read of this size. It also bounds a response's head.
+const READ_BUFFER_BYTES: usize = 64 << 10;
 
 pub type Exchange = Result<Response<Incoming>, TrySendError<Request<Upload>>>;
 
@@ -70,7 +70,7 @@ impl Connection {
                 .allow_spaces_after_header_name_in_responses(true)
                 .ignore_invalid_headers_in_responses(true)
                 .max_headers(limits.header_fields)
-                .max_buf_size(limits.header_bytes.max(READ_BUFFER_BYTES))
+                .read_buf_exact_size(Some(READ_BUFFER_BYTES.max(limits.header_bytes / 2)))
                 .handshake(stream)
                 .await?;
             Protocol::Http1 { sender, driver: Some(Box::pin(driver.with_upgrades())) }
@@ -108,6 +108,12 @@ impl Connection {
         {
             *driver = None;
         }
+    }
+
+    /// Polls for something that only [`Self::drive`] can bring on HTTP/1. A waker would then wake
+    /// the task that is already running, for nothing.
+    pub fn poll<T>(&self, cx: &mut Context<'_>, poll: impl FnOnce(&mut Context<'_>) -> T) -> T {
+        if self.is_http2() { poll(cx) } else { poll(&mut Context::from_waker(Waker::noop())) }
     }
 
     /// Also notices that the origin closed the connection while it waited in the pool.

@@ -116,30 +116,23 @@ pub fn map_location<'a>(
     mut origins: impl Iterator<Item = &'a Endpoint>,
     client: &Client,
 ) {
-    let Some(location) = headers.get(LOCATION).filter(|location| !location.as_bytes().starts_with(b"/"))
-    else {
-        return;
-    };
-    let (text, host) = (location.as_bytes(), client.host());
-    let Some((url, (authority, _))) =
-        Url::parse(&String::from_utf8_lossy(text)).ok().zip(crate::page::split_absolute(text))
-    else {
-        return;
-    };
+    let Some(location) = headers.get(LOCATION) else { return };
+    let (text, host) = (String::from_utf8_lossy(location.as_bytes()), client.host());
+    let text = if text.starts_with("//") { format!("{}:{text}", client.scheme()).into() } else { text };
+    let (Ok(url), Some((_, rest))) = (Url::parse(&text), text.split_once("://")) else { return };
+    let (authority, rest) = rest.split_at(rest.find(['/', '?', '#']).unwrap_or(rest.len()));
     let names_origin = |origin: &Endpoint| {
         let is_host = |name: &str| url.host_str().is_some_and(|named| named.eq_ignore_ascii_case(name));
         url.port_or_known_default() == Some(origin.url.port())
             && (is_host(origin.url.host()) || is_host(host_name(host)))
     };
     // The site's own redirect to HTTPS would loop if it were mapped back to HTTP.
-    let is_public_https = url.scheme() == "https" && authority.eq_ignore_ascii_case(host.as_bytes());
-    if !host.is_empty() && !is_public_https && origins.any(names_origin) {
-        let rest = &text[url.scheme().len() + 3..];
-        let rest = &rest[rest.iter().position(|byte| b"/?#".contains(byte)).unwrap_or(rest.len())..];
-        if let Ok(mapped) =
-            HeaderValue::try_from([client.scheme().as_bytes(), b"://", host.as_bytes(), rest].concat())
-        {
-            headers.insert(LOCATION, mapped);
-        }
+    let is_public_https = url.scheme() == "https" && authority.eq_ignore_ascii_case(host);
+    if !host.is_empty()
+        && !is_public_https
+        && origins.any(names_origin)
+        && let Ok(mapped) = HeaderValue::try_from(format!("{}://{host}{rest}", client.scheme()))
+    {
+        headers.insert(LOCATION, mapped);
     }
 }

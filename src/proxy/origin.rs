@@ -5,7 +5,7 @@ use std::path::Path;
 use std::pin::{Pin, pin};
 use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
-use std::task::{Context, Poll, Waker, ready};
+use std::task::{Context, Poll, ready};
 
 use bytes::Bytes;
 use http::header::{HOST, TRANSFER_ENCODING, UPGRADE};
@@ -161,7 +161,7 @@ impl Server {
         let (started, mut exchange) = (Instant::now(), pin!(connection.send(request)));
         let outcome = poll_fn(|cx| {
             connection.drive(cx);
-            if let Poll::Ready(outcome) = exchange.as_mut().poll(cx) {
+            if let Poll::Ready(outcome) = connection.poll(cx, |cx| exchange.as_mut().poll(cx)) {
                 return Poll::Ready(Ok(outcome));
             }
             loop {
@@ -248,12 +248,10 @@ impl OriginBody {
         let Some(connection) = &mut self.connection else { return Poll::Ready(None) };
         let mut poll =
             |cx: &mut Context<'_>| Pin::new(&mut self.body).poll_frame(cx).map_err(Failure::Exchange);
-        // An HTTP/1 body gets data only from `drive`, here, so it needs no waker of its own.
-        let mut frame =
-            if connection.is_http2() { poll(cx) } else { poll(&mut Context::from_waker(Waker::noop())) };
-        if frame.is_pending() && !connection.is_http2() {
+        let mut frame = connection.poll(cx, &mut poll);
+        if frame.is_pending() {
             connection.drive(cx);
-            frame = poll(&mut Context::from_waker(Waker::noop()));
+            frame = connection.poll(cx, poll);
         }
         if frame.is_ready() {
             self.waiting = false;

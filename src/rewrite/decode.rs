@@ -144,20 +144,18 @@ pub fn decode_whole(coding: Coding, mut input: &[u8], limit: usize) -> io::Resul
     Ok(Decoded { complete: decoder.is_complete() && input.is_empty(), bytes })
 }
 
-/// libdeflate is much faster than a streaming decoder, but reads only the first member. The
-/// input's last eight bytes show whether that was all.
+/// libdeflate is much faster than a streaming decoder, but reads only the first member. A member
+/// ends with its length, so if that occurs only at the end of the input, there is no other.
 fn gunzip_one_member(input: &[u8], limit: usize) -> Option<Vec<u8>> {
     thread_local! {
         static INFLATER: RefCell<libdeflater::Decompressor> = RefCell::default();
     }
-    let (before, trailer) = input.split_last_chunk::<8>()?;
-    let (crc, length) = trailer.split_at(4);
-    let length = u32::from_le_bytes(length.try_into().ok()?) as usize;
-    // Two members with the same content have the same trailer.
-    if length > limit || memchr::memmem::find(before, trailer).is_some() {
+    let (before, last) = input.split_last_chunk::<4>()?;
+    let length = u32::from_le_bytes(*last) as usize;
+    if length > limit || memchr::memmem::find(before, last).is_some() {
         return None;
     }
     let mut bytes = vec![0; length];
     let written = INFLATER.with_borrow_mut(|inflater| inflater.gzip_decompress(input, &mut bytes)).ok()?;
-    (written == length && crc32fast::hash(&bytes).to_le_bytes() == crc).then_some(bytes)
+    (written == length).then_some(bytes)
 }

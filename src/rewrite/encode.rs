@@ -5,6 +5,7 @@ use std::io::{self, Write};
 
 use flate2::Compression;
 use flate2::write::{GzEncoder, ZlibEncoder};
+use zstd::zstd_safe::CParameter;
 
 use super::coding::Coding;
 
@@ -12,7 +13,8 @@ use super::coding::Coding;
 const GZIP_LEVEL: u32 = 2;
 const ZSTD_LEVEL: i32 = 1;
 const BROTLI_QUALITY: u32 = 2;
-const BROTLI_WINDOW_LOG: u32 = 18;
+/// Each slow reader keeps a window in memory.
+const STREAM_WINDOW_LOG: u32 = 16;
 
 pub enum Encoder {
     Identity(Vec<u8>),
@@ -33,9 +35,13 @@ impl Encoder {
                 output,
                 4096,
                 BROTLI_QUALITY,
-                BROTLI_WINDOW_LOG,
+                STREAM_WINDOW_LOG,
             ))),
-            Coding::Zstd => Self::Zstd(zstd::Encoder::new(output, ZSTD_LEVEL)?),
+            Coding::Zstd => {
+                let mut encoder = zstd::Encoder::new(output, ZSTD_LEVEL)?;
+                encoder.set_parameter(CParameter::WindowLog(STREAM_WINDOW_LOG))?;
+                Self::Zstd(encoder)
+            }
         })
     }
 

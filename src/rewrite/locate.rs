@@ -281,7 +281,7 @@ impl Findings {
                 self.facts.has_base = true;
                 Ok(())
             }
-            "frameset" => self.decide(Err(Unsuitable::Frameset)),
+            "frameset" if self.body_start.is_none() => self.decide(Err(Unsuitable::Frameset)),
             "awars-panel" => self.place(element, Position::Start, shared),
             _ => Ok(()),
         }

@@ -6,7 +6,6 @@
 use std::hash::BuildHasher;
 use std::io::{self, Write};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use bytes::Bytes;
 use flate2::Compression;
@@ -20,13 +19,15 @@ use super::locate::Verdict;
 use super::whole::{Analysed, Content};
 
 const CAPACITY_BYTES: u64 = 64 << 20;
-const SIGHTING_SLOTS: usize = 1 << 15;
+const REMEMBERED_SIGHTINGS: usize = 20_000;
+const SAMPLE_BYTES: usize = 256;
 const GZIP_HEADER: [u8; 10] = [0x1f, 0x8b, 8, 0, 0, 0, 0, 0, 0, 0xff];
 
 pub struct PreparedPages {
     hasher: foldhash::fast::RandomState,
     /// Digests of bodies seen once. Most pages that differ each time never get further.
-    sightings: Box<[AtomicU64]>,
+    sightings: Cache<u64, ()>,
+    /// By a digest of samples from the body, which is quicker to take.
     pages: Cache<u64, Arc<Prepared>, BySize>,
 }
 
@@ -54,7 +55,7 @@ impl PreparedPages {
     pub fn new() -> Self {
         Self {
             hasher: Default::default(),
-            sightings: (0..SIGHTING_SLOTS).map(|_| AtomicU64::new(0)).collect(),
+            sightings: Cache::new(REMEMBERED_SIGHTINGS),
             pages: Cache::with_weighter(128, CAPACITY_BYTES, BySize),
         }
     }
@@ -70,7 +71,10 @@ impl PreparedPages {
             return analyse();
         }
         let variant = (format.coding, format.charset, as_gzip);
-        let digest = self.hasher.hash_one((&**wire, variant));
+        let sample = |third: usize| {
+            &wire[wire.len().saturating_sub(SAMPLE_BYTES) * third / 3..][..SAMPLE_BYTES.min(wire.len())]
+        };
+        let digest = self.hasher.hash_one((wire.len(), [0, 1, 2, 3].map(sample), variant));
         if let Some(page) =
             self.pages.get(&digest).filter(|page| page.variant == variant && *page.wire == **wire)
         {
@@ -79,9 +83,10 @@ impl PreparedPages {
             return Some(Analysed { verdict: page.verdict.clone(), content });
         }
         let mut page = analyse()?;
-        let slot = &self.sightings[digest as usize % SIGHTING_SLOTS];
-        if slot.swap(digest, Relaxed) == digest {
-            slot.store(0, Relaxed);
+        let sighting = self.hasher.hash_one((&**wire, variant));
+        if self.sightings.remove(&sighting).is_none() {
+            self.sightings.insert(sighting, ());
+        } else {
             let mut deflated = None;
             if let (Ok(spot), Content::Plain(plain), true) = (&page.verdict, &page.content, as_gzip) {
                 let prepared = Arc::new(Deflated::new(plain, spot.offset).ok()?);

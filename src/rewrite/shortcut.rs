@@ -32,7 +32,7 @@ pub fn locate(
 /// From the end of what may be the `<body>` tag to the start of the page's ending.
 fn skippable(page: &[u8]) -> Option<(usize, usize)> {
     static SIGNIFICANT: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"(?i-u)</?(body|html)|<(base|frameset|awars-)|=["']?password"#).expect("a valid pattern")
+        Regex::new(r#"(?i-u)</?(body|html)|<(base|awars-)|=["']?password"#).expect("a valid pattern")
     });
     let before_html = strip_closing_tag(page, b"</html>").unwrap_or(page);
     let content = strip_closing_tag(before_html, b"</body>")?;

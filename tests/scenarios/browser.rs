@@ -1,1 +1,224 @@
+//! The panel in a real browser: among other layouts, policies and libraries.
 
+use std::path::Path;
+use std::process::Command;
+
+use serde_json::json;
+
+use crate::support::browser::Browser;
+use crate::support::process::{Process, free_address, wait_for_port};
+use crate::support::{Folder, Origin, Proxy, Reply};
+
+const PANELS: &str = "document.querySelectorAll('#awars-panel').length";
+const IS_STYLED: &str =
+    "getComputedStyle(document.querySelector('#awars-panel > div')).borderTopWidth == '1px'";
+const LIBRARIES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/web/node_modules");
+
+fn page(head: &str, body: &str) -> Reply {
+    Reply::html(format!(
+        "<!doctype html><html lang=en><head><title>Case</title>{head}</head><body>{body}</body></html>"
+    ))
+}
+
+/// The contrast ratio of the panel's links, as WCAG defines it.
+pub const CONTRAST: &str = "(() => {
+    const canvas = new OffscreenCanvas(1, 1).getContext('2d');
+    const luminance = colour => {
+        canvas.fillStyle = colour; canvas.fillRect(0, 0, 1, 1);
+        const [r, g, b] = [...canvas.getImageData(0, 0, 1, 1).data].map(value => (value / 255) ** 2.2);
+        return 0.2126 * r + 0.7152 * g + 0.0722 * b + 0.05;
+    };
+    const text = luminance(getComputedStyle(document.querySelector('#awars-panel a')).color);
+    const back = luminance(getComputedStyle(document.querySelector('#awars-panel > :last-child')).backgroundColor);
+    return Math.max(text / back, back / text);
+})()";
+
+#[test]
+#[ignore = "needs Chromium"]
+fn the_sites_own_layout_stays_as_it_was() {
+    let (origin, browser) = (Origin::with_pages(&["/a"]), Browser::start(1));
+    origin.set("/a", Reply::page(&"Unbroken".repeat(14), ""));
+    let proxy = Folder::trained("", &["/case /a"]).serve_ready(&origin);
+    let boxes = "JSON.stringify([...document.querySelectorAll('aside, main')].map(box => box.getBoundingClientRect()))";
+    let panel = "document.querySelector('#awars-panel > div').getBoundingClientRect()";
+    for (name, rules) in [
+        ("block", ""),
+        ("floats", "aside { float: left; width: 20% } main { float: left; width: 80% }"),
+        ("flex-row", "body { display: flex } main { flex: 1 }"),
+        ("flex-wrap", "body { display: flex; flex-wrap: wrap } main { flex: 1 }"),
+        ("flex-column", "body { display: flex; flex-direction: column; align-items: center }"),
+        ("grid", "body { display: grid; grid-template-columns: auto 1fr }"),
+        (
+            "hostile",
+            "nav { position: fixed; display: none } li { float: left } a { color: #fff } h2::after { content: 'x' }",
+        ),
+        ("dark", "body { background: #111; color: #ddd }"),
+        ("dark-without-colour", "body { background: #111 }"),
+        ("right-to-left", "html { direction: rtl }"),
+    ] {
+        origin.set(
+            "/case",
+            page(
+                &format!("<style>{rules}</style>"),
+                &format!("<aside>Menu</aside><main>{}</main>", "Some text. ".repeat(60)),
+            ),
+        );
+        for width in [375, 1280] {
+            browser.resize(width, 800);
+            browser.open(&format!("{}/case", origin.url()));
+            let without = browser.eval(boxes);
+            browser.open(&proxy.url("/case"));
+            assert_eq!(browser.eval(boxes), without, "{name} at {width}");
+            let fits = format!(
+                "(box => box.top >= document.querySelector('main').getBoundingClientRect().bottom && box.width > 300)({panel})"
+            );
+            assert_eq!(
+                browser.eval(&format!("[{fits}, document.documentElement.scrollWidth]")),
+                json!([true, width]),
+                "{name} at {width}"
+            );
+            assert!(browser.eval(CONTRAST).as_f64().unwrap() > 7.0, "{name}");
+            browser.screenshot(&format!("layout-{name}-{width}"));
+        }
+    }
+    browser.devtools("Emulation.setEmulatedMedia", json!({"media": "print"}));
+    assert_eq!(browser.eval(&format!("{panel}.height")), 0);
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn the_bar_stays_in_view_and_collapses_from_the_keyboard() {
+    let ((origin, proxy), browser) = (Proxy::with_panel("panel.style = 'bar'"), Browser::start(1));
+    origin.set("/case", page("", "<main style='height: 3000px'></main>"));
+    browser.open(&proxy.url("/case"));
+    let is_visible = "(link => link.checkVisibility() && link.getBoundingClientRect().bottom <= innerHeight)(document.querySelector('#awars-panel a'))";
+    assert_eq!(browser.eval(is_visible), true);
+    browser.type_into("#awars-panel summary", "\u{e007}");
+    assert_eq!(browser.eval(is_visible), false);
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn a_strict_policy_and_a_foreign_base_keep_working() {
+    let ((origin, proxy), browser) = (Proxy::with_panel(""), Browser::start(1));
+    for (policy, is_styled) in [("default-src 'self'", true), ("default-src 'none'", false)] {
+        origin.set("/case", page("", "text").with(&format!("Content-Security-Policy: {policy}")));
+        browser.open(&proxy.url("/case"));
+        assert_eq!((browser.links().len(), browser.eval(IS_STYLED)), (2, is_styled.into()), "{policy}");
+    }
+    origin.set("/case", page("<base href='http://elsewhere.invalid/x/' target=_blank>", "text"));
+    browser.open(&proxy.url("/case"));
+    assert_eq!(browser.eval(IS_STYLED), true);
+    browser.click("#awars-panel a");
+    browser.wait_until(&format!("location.href == '{}'", proxy.url("/a")));
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn a_service_worker_gets_exact_bytes_and_its_pages_keep_their_panel() {
+    let ((origin, proxy), browser) = (Proxy::with_panel(""), Browser::start(1));
+    let digest = browser_digest(&browser, &origin);
+    let worker = format!(
+        "oninstall = event => event.waitUntil(fetch('/a', {{integrity: 'sha256-{digest}'}}));
+         onactivate = event => event.waitUntil(clients.claim());
+         onfetch = event => event.respondWith(fetch(event.request));"
+    );
+    origin.set("/worker.js", Reply::file("text/javascript", worker));
+    origin.set(
+        "/case",
+        page("<script>navigator.serviceWorker.register('/worker.js')</script>", "<iframe src=/b></iframe>"),
+    );
+    browser.open(&proxy.url("/case"));
+    assert_eq!(browser.eval("frames[0].document.body.innerText"), "text");
+    browser.wait_until("navigator.serviceWorker.controller");
+    browser.open(&proxy.url("/a"));
+    assert_eq!(browser.links(), ["Page /b"]);
+}
+
+/// The SHA-256 of the origin's own `/a`, as a build tool would record it.
+fn browser_digest(browser: &Browser, origin: &Origin) -> String {
+    browser.open(&origin.url());
+    let digest =
+        "fetch('/a').then(page => page.arrayBuffer()).then(bytes => crypto.subtle.digest('SHA-256', bytes))";
+    browser.eval(&format!("{digest}.then(sum => new Uint8Array(sum).toBase64())")).as_str().unwrap().into()
+}
+
+#[test]
+#[ignore = "needs Chromium and `npm ci` in tests/web"]
+fn turbo_and_htmx_page_loads_keep_the_panel_and_their_partials_get_none() {
+    let htmx = "<a id=next hx-boost=true href=/a>next</a><a id=load hx-get=/part hx-target=#part>load</a><div id=part></div>";
+    let turbo =
+        "<a id=next href=/a>next</a><turbo-frame id=part><a id=load href=/part>load</a></turbo-frame>";
+    for (library, body) in [
+        ("htmx2/dist/htmx.js", htmx),
+        ("htmx4/dist/htmx.js", htmx),
+        ("@hotwired/turbo/dist/turbo.es2017-umd.js", turbo),
+    ] {
+        // Browsers send fetch metadata to loopback, and not to other hosts over plain HTTP.
+        for host in ["127.0.0.1", "site.test"] {
+            let ((origin, proxy), browser) = (Proxy::with_panel(""), Browser::start(1));
+            let head = "<script src=/library.js></script><meta name=turbo-prefetch content=false>";
+            origin.set(
+                "/library.js",
+                Reply::file("text/javascript", std::fs::read(Path::new(LIBRARIES).join(library)).unwrap()),
+            );
+            origin.set("/case", page(head, body));
+            origin.set("/part", page(head, "<turbo-frame id=part><b id=loaded></b></turbo-frame>"));
+            origin.set("/a", page(head, "<b id=arrived></b>"));
+            browser.open(&format!("http://{host}:{}/case", proxy.address.port()));
+            browser.eval("window.notReloaded = true");
+            browser.click("#load");
+            browser.wait_until("document.querySelector('#loaded')");
+            assert_eq!(browser.eval(PANELS), 1, "{library} on {host}");
+            browser.click("#next");
+            browser.wait_until("window.notReloaded && document.querySelector('#arrived')");
+            assert_eq!(browser.links(), ["Page /b"], "{library} on {host}");
+            drop(browser);
+            assert_eq!(proxy.stop().run("sessions awars-data/access.log"), "/case /a\n");
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs Chromium, Node and `npm ci` in tests/web"]
+fn a_next_application_hydrates_around_the_panel() {
+    let app = tempfile::tempdir_in(Path::new(LIBRARIES).parent().unwrap()).unwrap();
+    let counter = "'use client'; import {useEffect, useState} from 'react';
+        export default function Page() {
+            const [count, setCount] = useState(0); useEffect(() => setCount(1), []);
+            return <main><title>Counter</title><a href='/b'>B</a><button onClick={() => setCount(count + 1)}>{count}</button></main>;
+        }";
+    std::fs::create_dir_all(app.path().join("app/b")).unwrap();
+    for (file, source) in [
+        (
+            "app/layout.js",
+            "export default function Layout({children}) { return <html lang='en'><body>{children}</body></html>; }",
+        ),
+        ("app/page.js", counter),
+        ("app/b/page.js", "export default function Page() { return <title>Second page</title>; }"),
+    ] {
+        std::fs::write(app.path().join(file), source).unwrap();
+    }
+    let next = || {
+        let mut next = Command::new(Path::new(LIBRARIES).join(".bin/next"));
+        next.current_dir(app.path()).env("NEXT_TELEMETRY_DISABLED", "1");
+        next
+    };
+    let built = next().arg("build").output().unwrap();
+    assert!(built.status.success(), "{built:?}");
+    let address = free_address();
+    let _server =
+        Process::start(next().args(["start", "-H", "127.0.0.1", "-p", &address.port().to_string()]));
+    wait_for_port(address);
+    let (proxy, browser) = (
+        Folder::trained("", &["/ /b"]).serve(&format!("--origin http://{address}")).ready(),
+        Browser::start(1),
+    );
+    let record = "window.faults = []; addEventListener('error', event => faults.push(event.message))";
+    browser.devtools("Page.addScriptToEvaluateOnNewDocument", json!({"source": record}));
+    browser.open(&proxy.url("/"));
+    browser.wait_until("document.querySelector('button').innerText == '1'");
+    browser.click("button");
+    browser.wait_until("document.querySelector('button').innerText == '2'");
+    assert_eq!((browser.links(), browser.eval("faults")), (vec!["Second page".to_owned()], json!([])));
+}

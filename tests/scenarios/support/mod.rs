@@ -2,6 +2,7 @@ pub mod browser;
 pub mod origin;
 pub mod process;
 pub mod proxy;
+pub mod real_site;
 pub mod wire;
 
 use std::path::PathBuf;
