@@ -36,6 +36,10 @@ impl DataDir {
         self.0.join("catalog.awars")
     }
 
+    pub fn acme(&self) -> PathBuf {
+        self.0.join("acme.awars")
+    }
+
     pub fn imports(&self) -> PathBuf {
         self.0.join("imports")
     }

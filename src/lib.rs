@@ -28,7 +28,9 @@ mod session;
 mod site_url;
 mod store;
 mod sync;
+mod text;
 mod throttle;
+mod tls;
 mod visitor;
 
 pub use cli::main;

@@ -7,10 +7,13 @@ use crate::visitor::Seconds;
 
 const LINES_PER_SECOND: u32 = 10;
 
-#[derive(Default)]
 pub struct Throttle(Mutex<(Seconds, u32)>);
 
 impl Throttle {
+    pub const fn new() -> Self {
+        Self(Mutex::new((0, 0)))
+    }
+
     pub fn allows(&self, now: Seconds) -> bool {
         let (second, lines) = &mut *lock(&self.0);
         *lines = if *second == now { lines.saturating_add(1) } else { 1 };

@@ -34,6 +34,8 @@ struct Workload {
     codings: &'static str,
     /// The file that lists its targets.
     targets: &'static str,
+    /// HTTP/2 over TLS.
+    secure: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -55,13 +57,13 @@ fn workloads() -> Vec<Workload> {
     let pages =
         pages.into_iter().flat_map(|kind| ["both", "python", "postgres"].map(|targets| (kind, targets)));
     let assets = ["1KB", "1MB"].map(|targets| (("asset", Content::Asset, BROWSER), targets));
-    let workload = |((name, content, codings), targets)| Workload {
-        name: format!("{name}: {targets}"),
-        content,
-        codings,
-        targets,
+    let workload = |secure| {
+        move |((name, content, codings), targets)| {
+            let name = format!("{name}{}: {targets}", if secure { ", HTTP/2 over TLS" } else { "" });
+            Workload { name, content, codings, targets, secure }
+        }
     };
-    pages.chain(assets).map(workload).collect()
+    pages.chain(assets).map(workload(false)).chain(assets.map(workload(true))).collect()
 }
 
 fn pinned(core: u8, program: &str) -> Command {
@@ -79,35 +81,42 @@ fn cpu_time(process: &Process) -> f64 {
 }
 
 fn load(folder: &Folder, workload: &Workload, process: &Process, address: SocketAddr, seconds: u32) -> Cost {
-    let mut wrk = pinned(1, "wrk");
-    wrk.args([
-        "-t1",
-        "-c32",
-        "--timeout",
-        "10s",
-        "-d",
-        &seconds.to_string(),
-        "-s",
-        concat!(env!("CARGO_MANIFEST_DIR"), "/benches/proxy/load.lua"),
-    ]);
-    wrk.arg(format!("http://{address}")).arg("--").arg(folder.path(workload.targets)).arg(workload.codings);
     let before = cpu_time(process);
+    let [requests, bytes, p99] =
+        if workload.secure { h2load } else { wrk }(folder, workload, address, seconds);
+    let microseconds = (cpu_time(process) - before) / requests / 1e3;
+    Cost { requests, microseconds, bytes: bytes / requests, p99_milliseconds: p99 / 1e3 }
+}
+
+/// Requests, bytes, and the p99 latency in microseconds.
+fn wrk(folder: &Folder, workload: &Workload, address: SocketAddr, seconds: u32) -> [f64; 3] {
+    let (mut wrk, script) =
+        (pinned(1, "wrk"), concat!(env!("CARGO_MANIFEST_DIR"), "/benches/proxy/load.lua"));
+    wrk.args(["-t1", "-c32", "--timeout", "10s", "-d", &seconds.to_string(), "-s", script]);
+    wrk.arg(format!("http://{address}")).arg("--").arg(folder.path(workload.targets)).arg(workload.codings);
     let report = String::from_utf8(wrk.output().unwrap().stdout).unwrap();
-    let spent = cpu_time(process) - before;
-    let figures: Vec<f64> = report
-        .split_once("result ")
-        .expect("wrk did not run")
-        .1
-        .split_whitespace()
-        .flat_map(str::parse)
-        .collect();
-    let [requests, bytes, p99, 0.0] = figures[..] else { panic!("requests failed:\n{report}") };
-    Cost {
-        requests,
-        microseconds: spent / requests / 1e3,
-        bytes: bytes / requests,
-        p99_milliseconds: p99 / 1e3,
-    }
+    let figures = report.split_once("result ").expect("wrk did not run").1.split_whitespace();
+    let [requests, bytes, p99, 0.0] = figures.flat_map(str::parse).collect::<Vec<f64>>()[..] else {
+        panic!("requests failed:\n{report}")
+    };
+    [requests, bytes, p99]
+}
+
+/// As [`wrk`], with one stream on each connection.
+fn h2load(folder: &Folder, workload: &Workload, address: SocketAddr, seconds: u32) -> [f64; 3] {
+    let mut h2load = pinned(1, "h2load");
+    folder.write("h2load.log", "");
+    h2load
+        .args(["-c32", "-D", &seconds.to_string(), "--tls13-ciphers", "TLS_AES_128_GCM_SHA256", "--log-file"])
+        .arg(folder.path("h2load.log"));
+    let output = h2load.arg(format!("https://{address}{}", folder.read(workload.targets))).output().unwrap();
+    let (report, log) = (String::from_utf8(output.stdout).unwrap(), folder.read("h2load.log"));
+    assert!(report.contains("protocol: h2") && report.contains(" 0 failed"), "{report}");
+    let mut latencies: Vec<f64> =
+        log.lines().flat_map(|line| line.rsplit('\t').next().unwrap().parse()).collect();
+    latencies.sort_by(f64::total_cmp);
+    let bytes = report.split_once("traffic: ").unwrap().1.split(['(', ')']).nth(1).unwrap().parse().unwrap();
+    [latencies.len() as f64, bytes, latencies[latencies.len() * 99 / 100]]
 }
 
 fn median(values: impl Iterator<Item = f64>) -> f64 {
@@ -125,8 +134,8 @@ fn compare(awars: &Proxy, origin: SocketAddr, workload: &Workload) {
     let fields =
         ["Host: site.test", "User-Agent: Googlebot/2.1", &format!("Accept-Encoding: {}", workload.codings)];
     let panel = awars.get("/python/40.html", &fields).panel().expect("awars shows no panel");
-    let address = free_address();
-    let peer = nginx::peer(folder, address, origin, workload.content, &panel);
+    let (address, secure) = (free_address(), free_address());
+    let peer = nginx::peer(folder, [address, secure], origin, workload.content, &panel);
     for target in folder.read(workload.targets).lines() {
         assert!(
             [awars.address, address]
@@ -135,9 +144,12 @@ fn compare(awars: &Proxy, origin: SocketAddr, workload: &Workload) {
             "{target}"
         );
     }
+    let our_secure = support::proxy::address_after(&awars.process, "listening on https://");
+    let (our_address, address) =
+        if workload.secure { (our_secure, secure) } else { (awars.address, address) };
     let round = |seconds| {
         let panels = awars.metric("panels_total");
-        let ours = load(folder, workload, &awars.process, awars.address, seconds);
+        let ours = load(folder, workload, &awars.process, our_address, seconds);
         assert!(
             !is_page || (awars.metric("panels_total") - panels) as f64 >= ours.requests * 0.999,
             "pages went without a panel"
@@ -164,7 +176,9 @@ fn main() {
     }
     let (folder, origin) = (Folder::new(), free_address());
     site::build(&folder);
-    folder.write("proxy.toml", "public_url = 'http://site.test'\nmining.automatic = false");
+    let pair = support::tls::Authority::new().install(&folder, "site", "site.test");
+    let tls = format!("[tls]\nlisten = '127.0.0.1:0'\nredirect = false\ncertificates = [{pair}]");
+    folder.write("proxy.toml", format!("public_url = 'http://site.test'\nmining.automatic = false\n{tls}"));
     eprint!("{}", folder.run("mine visits --input-format sessions"));
     let mut serve = pinned(0, env!("CARGO_BIN_EXE_awars"));
     serve.args([

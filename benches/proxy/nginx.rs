@@ -38,7 +38,7 @@ pub fn origin(folder: &Folder, address: SocketAddr, content: Content) -> Process
 /// In its best configuration for the job, inserting `panel`.
 pub fn peer(
     folder: &Folder,
-    address: SocketAddr,
+    [address, secure]: [SocketAddr; 2],
     origin: SocketAddr,
     content: Content,
     panel: &str,
@@ -57,7 +57,8 @@ pub fn peer(
     let http = format!(
         "access_log {} combined buffer=64k;
          upstream origin {{ server {origin}; keepalive 64; keepalive_requests 100000000; }}
-         server {{ listen {address}; location / {{
+         ssl_certificate site.pem; ssl_certificate_key site.key; ssl_protocols TLSv1.3;
+         server {{ listen {address}; listen {secure} ssl http2; location / {{
            proxy_pass http://origin; proxy_http_version 1.1; proxy_set_header Connection '';
            proxy_buffer_size 64k; proxy_buffers 8 64k; proxy_busy_buffers_size 128k; proxy_max_temp_file_size 0;
            {handling} }} }}",

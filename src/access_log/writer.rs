@@ -124,6 +124,13 @@ impl AccessLog {
     }
 }
 
+/// A site that a reload removed may finish requests after its last flush.
+impl Drop for AccessLog {
+    fn drop(&mut self) {
+        self.flush(crate::visitor::now());
+    }
+}
+
 /// The log at `path` and its rotated files, whoever rotated them, the current one last.
 pub fn log_files(path: &Path) -> io::Result<Vec<PathBuf>> {
     let name = path.file_name().unwrap_or_default().to_string_lossy();

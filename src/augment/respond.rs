@@ -42,7 +42,7 @@ pub(super) fn concerns_a_page<B>(site: &Site, inquiry: &Inquiry, response: &Resp
             return false;
         };
         if inquiry.is_anonymous() {
-            site.state.open_pages.remove(&key);
+            site.state.open_pages.remove(&inquiry.at_host(key));
         }
         let has_moved = matches!(status, StatusCode::MOVED_PERMANENTLY | StatusCode::PERMANENT_REDIRECT);
         if view.is_public() {
@@ -142,8 +142,8 @@ fn tell_catalog(site: &Site, inquiry: &Inquiry, view: &View, headers: &HeaderMap
             notify(site, Notice::Doubt(key));
         }
         standing => {
-            if inquiry.is_anonymous() && site.state.open_pages.get(&key).is_none() {
-                site.state.open_pages.insert(key, ());
+            if inquiry.is_anonymous() && site.state.open_pages.get(&inquiry.at_host(key)).is_none() {
+                site.state.open_pages.insert(inquiry.at_host(key), ());
             }
             let may_be_unvisited = matches!(standing, None | Some(Standing::Not(NotListed::Pending)));
             if may_be_unvisited && matches!(view.ident, Ident::Person(_)) {

@@ -33,9 +33,12 @@ impl Settings {
 
     /// Whether `host` names another site than `public_url`. An origin may serve several.
     pub(super) fn is_other_host(&self, host: &str) -> bool {
-        let Some(site) = &self.config.public_url else { return false };
+        if self.config.public_url.is_none() {
+            return false;
+        }
         let host = host_name(host).trim_end_matches('.');
-        let is_site = without_www(host).eq_ignore_ascii_case(without_www(site.host()));
+        let is_site =
+            self.config.host_names().any(|name| without_www(host).eq_ignore_ascii_case(without_www(name)));
         !(is_site || host.is_empty() || is_loopback(host) || host_address(host).is_some())
     }
 }

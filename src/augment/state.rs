@@ -29,8 +29,9 @@ pub struct SiteState {
     /// Held while the advisor is replaced, so that a new model and a new catalog both get in.
     replacing: Mutex<()>,
     views: AtomicU64,
-    /// Pages outside the catalog that a visitor without cookies has received as 200.
-    pub(super) open_pages: quick_cache::sync::Cache<PageKey, ()>,
+    /// Pages outside the catalog that a visitor without cookies has received as 200. By host too,
+    /// since an origin may show another site under another name.
+    pub(super) open_pages: quick_cache::sync::Cache<(PageKey, PageKey), ()>,
     pub(super) untrusted_proxy_warning: Once,
 }
 

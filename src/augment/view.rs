@@ -97,6 +97,10 @@ impl Inquiry {
         self.agent.as_ref().map_or(b"", HeaderValue::as_bytes)
     }
 
+    pub fn at_host(&self, page: PageKey) -> (PageKey, PageKey) {
+        (PageKey::of(self.host.to_str().unwrap_or_default()), page)
+    }
+
     pub fn is_anonymous(&self) -> bool {
         !self.has_cookies && !self.has_authorization
     }
@@ -183,7 +187,9 @@ impl View {
         )?;
         unless(self.standing.is_some_and(Standing::is_refused), NoPanel::Refused)?;
         unless(
-            !self.is_public() && !inquiry.is_anonymous() && site.state.open_pages.get(&key).is_none(),
+            !self.is_public()
+                && !inquiry.is_anonymous()
+                && site.state.open_pages.get(&inquiry.at_host(key)).is_none(),
             NoPanel::NotKnownPublic,
         )
     }

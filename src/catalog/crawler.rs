@@ -34,11 +34,15 @@ const DUTY_CYCLE: u32 = 30;
 
 pub enum Notice {
     /// A person has loaded this page, coming from that one.
-    Visited { page: Page, referrer: Option<PageKey> },
+    Visited {
+        page: Page,
+        referrer: Option<PageKey>,
+    },
     /// A visitor's response contradicts the page's verdict.
     Doubt(PageKey),
     /// The pages in the mined logs, the most visited first.
     Mined(Vec<Page>),
+    Reconfigure(Box<Setup>),
 }
 
 #[derive(Clone)]
@@ -143,6 +147,18 @@ impl Crawler {
                     entry.due = entry.doubted;
                     self.review_due = self.review_due.min(entry.due);
                 }
+            }
+            Notice::Reconfigure(setup) => {
+                let (old, new) = (&self.setup, &*setup);
+                let is_same = old.origin.endpoints().eq(new.origin.endpoints())
+                    && (&old.host_override, &old.public_url, &old.policy)
+                        == (&new.host_override, &new.public_url, &new.policy);
+                if !is_same {
+                    (self.scope, self.review_due) = (None, 0);
+                }
+                (self.fetcher.origin, self.fetcher.host_override) =
+                    (setup.origin.clone(), setup.host_override.clone());
+                self.setup = *setup;
             }
             Notice::Mined(pages) => {
                 self.survey.pages.values_mut().for_each(|entry| entry.rank = None);

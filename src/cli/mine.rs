@@ -43,7 +43,7 @@ pub struct Mine {
 
 impl Mine {
     pub fn run(self, files: &Files) -> Result<()> {
-        let config = files.config()?;
+        let config = files.site()?;
         let min_duration = self.reading.min_duration.map(Span::whole_seconds);
         let asked =
             Thresholds { min_support: self.min_support, min_confidence: self.min_confidence, min_duration };

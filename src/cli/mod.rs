@@ -34,6 +34,9 @@ struct Files {
     /// Where logs, the model and the catalog are kept [default: awars-data]
     #[arg(long, global = true, env = "AWARS_DATA_DIR", value_name = "DIR")]
     data_dir: Option<PathBuf>,
+    /// Which site's data to use, where the configuration has several
+    #[arg(long, global = true, env = "AWARS_SITE", value_name = "HOST")]
+    site: Option<String>,
 }
 
 #[derive(Subcommand)]
@@ -65,8 +68,12 @@ impl Files {
         Ok(config)
     }
 
+    fn site(&self) -> Result<Config> {
+        self.config()?.select(self.site.as_deref())
+    }
+
     fn model(&self) -> Result<Model> {
-        let path = self.config()?.data_dir().model();
+        let path = self.site()?.data_dir().model();
         store::load(&path)?
             .with_context(|| format!("there is no model at {}: run `awars mine` first", path.display()))
     }

@@ -34,7 +34,7 @@ pub struct Serve {
 
 impl Serve {
     pub fn run(self, files: &Files) -> Result<()> {
-        crate::serve::run(&self.config(files)?, |_, _| {})
+        crate::serve::run(|| self.config(files), |_, _| {})
     }
 
     fn config(&self, files: &Files) -> Result<Config> {
@@ -42,7 +42,7 @@ impl Serve {
         if !self.origin.is_empty() {
             config.origin.clone_from(&self.origin);
         }
-        config.listen = self.listen.unwrap_or(config.listen);
+        config.listen = self.listen.or(config.listen);
         config.public_url = self.public_url.clone().or(config.public_url);
         config.admin = self.admin.or(config.admin);
         config.threads = self.threads.or(config.threads);
@@ -64,7 +64,7 @@ impl Demo {
         let scratch = tempfile::Builder::new().prefix("awars-demo-").tempdir()?;
         let mut config = if files.config.is_some() { files.config()? } else { Config::default() };
         config.data_dir = files.data_dir.as_ref().map_or(scratch.path().into(), |folder| folder.join("demo"));
-        config.listen = self.listen.unwrap_or(config.listen);
+        config.listen = self.listen.or(config.listen);
         crate::demo::run(config)
     }
 }

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Result, anyhow};
 
 use super::Config;
 
@@ -14,8 +14,7 @@ impl Config {
         let Some(path) = file.or(Some(Path::new(DEFAULT_FILE)).filter(|default| default.exists())) else {
             return Ok(Self::default());
         };
-        let bytes = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
-        let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+        let text = crate::text::read(path)?;
         let mut config: Self =
             toml::from_str(&text).map_err(|error| anyhow!(explain(path, &text, &error)))?;
         let folder = path.parent().unwrap_or(Path::new(""));
@@ -25,7 +24,16 @@ impl Config {
 
     /// The files named in the configuration, which are relative to its folder.
     fn files(&mut self) -> impl Iterator<Item = &mut PathBuf> {
-        [&mut self.origin_ca, &mut self.panel.template, &mut self.panel.stylesheet].into_iter().flatten()
+        let (mut optional, mut panels) =
+            (vec![&mut self.origin_ca, &mut self.tls.acme_ca], vec![&mut self.panel]);
+        for site in &mut self.site {
+            optional.push(&mut site.origin_ca);
+            panels.extend(&mut site.panel);
+        }
+        optional.extend(panels.into_iter().flat_map(|panel| [&mut panel.template, &mut panel.stylesheet]));
+        let certificates =
+            self.tls.certificates.iter_mut().flat_map(|pair| [&mut pair.certificate, &mut pair.key]);
+        optional.into_iter().flatten().chain(certificates)
     }
 }
 
@@ -59,7 +67,11 @@ mod tests {
     #[test]
     fn the_shipped_file_shows_the_real_defaults() {
         let shipped = include_str!("../../proxy.toml");
-        let expected = Config { origin: vec!["http://127.0.0.1:3000".parse().unwrap()], ..Config::default() };
+        let expected = Config {
+            origin: vec!["http://127.0.0.1:3000".parse().unwrap()],
+            listen: Some(super::super::Address(Config::default().listen_address())),
+            ..Config::default()
+        };
         assert_eq!(toml::from_str::<Config>(shipped).unwrap(), expected);
         // A setting that is switched off is `#key`, and a comment is `# text`.
         let switched_on: Vec<_> = shipped
@@ -91,12 +103,14 @@ mod tests {
             keys.split('`').skip(1).step_by(2).map(String::from).collect()
         };
         for key in keys_of("") {
-            let inner = keys_of(&format!("[{key}]\n"));
-            let section = reference.split("\n## ").find(|section| section.contains(&format!("[{key}]`\n")));
-            assert!(section.is_some() || reference.contains(&format!("| `{key}` |")), "{key}");
-            inner.iter().for_each(|inner| {
-                assert!(section.unwrap().contains(&format!("| `{inner}` |")), "{key}.{inner}")
+            let inner = keys_of(&if key == "site" { "[[site]]\n".into() } else { format!("[{key}]\n") });
+            let section = reference.split("\n## ").find(|section| {
+                section.starts_with(&format!("`[{key}]`")) || section.starts_with(&format!("`[[{key}]]`"))
             });
+            assert!(section.is_some() || reference.contains(&format!("| `{key}` |")), "{key}");
+            inner
+                .iter()
+                .for_each(|inner| assert!(section.unwrap().contains(&format!("`{inner}`")), "{key}.{inner}"));
         }
     }
 }

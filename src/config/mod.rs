@@ -1,6 +1,7 @@
 //! `proxy.toml`. docs/configuration.md explains each key.
 
 mod load;
+mod sites;
 mod values;
 
 use std::net::SocketAddr;
@@ -29,10 +30,13 @@ pub struct Config {
     #[serde(deserialize_with = "optional")]
     pub origin_host: Option<Host>,
     pub origin_ca: Option<PathBuf>,
-    #[serde(deserialize_with = "parsed")]
-    pub listen: Address,
+    #[serde(deserialize_with = "optional")]
+    pub listen: Option<Address>,
     pub public_url: Option<SiteUrl>,
+    #[serde(deserialize_with = "list")]
+    pub hosts: Vec<Host>,
     pub trusted_proxies: TrustedProxies,
+    pub proxy_protocol: bool,
     #[serde(deserialize_with = "optional")]
     pub admin: Option<Address>,
     pub threads: Option<NonZeroUsize>,
@@ -47,6 +51,8 @@ pub struct Config {
     pub session: Session,
     pub log: Log,
     pub limits: Limits,
+    pub tls: Tls,
+    pub site: Vec<sites::Site>,
 }
 
 impl Default for Config {
@@ -55,7 +61,11 @@ impl Default for Config {
             origin: Vec::new(),
             origin_host: None,
             origin_ca: None,
-            listen: Address(SocketAddr::from(([127, 0, 0, 1], 8080))),
+            listen: None,
+            hosts: Vec::new(),
+            proxy_protocol: false,
+            tls: Tls::default(),
+            site: Vec::new(),
             public_url: None,
             trusted_proxies: TrustedProxies::default(),
             admin: None,
@@ -75,6 +85,15 @@ impl Default for Config {
 }
 
 impl Config {
+    /// Facing the network on port 443 calls for port 80 too, for redirects and ACME.
+    pub fn listen_address(&self) -> SocketAddr {
+        match (self.listen, self.tls.listen.0) {
+            (Some(Address(address)), _) => address,
+            (None, secure) if self.tls.is_on() && secure.port() == 443 => (secure.ip(), 80).into(),
+            (None, _) => ([127, 0, 0, 1], 8080).into(),
+        }
+    }
+
     pub fn data_dir(&self) -> DataDir {
         DataDir::new(&self.data_dir)
     }
@@ -208,6 +227,8 @@ pub struct Limits {
     #[serde(deserialize_with = "at_least::<16, _>")]
     pub header_fields: usize,
     #[serde(deserialize_with = "duration")]
+    pub handshake: Duration,
+    #[serde(deserialize_with = "duration")]
     pub request_headers: Duration,
     #[serde(deserialize_with = "duration")]
     pub connect: Duration,
@@ -225,6 +246,7 @@ impl Default for Limits {
             connections: 50_000,
             header_bytes: 128 << 10,
             header_fields: 256,
+            handshake: Duration::from_secs(15),
             request_headers: Duration::from_secs(75),
             connect: Duration::from_secs(10),
             first_byte: Duration::from_secs(60),
@@ -232,4 +254,45 @@ impl Default for Limits {
             drain: Duration::from_secs(20),
         }
     }
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Tls {
+    #[serde(deserialize_with = "parsed")]
+    pub listen: Address,
+    pub certificates: Vec<CertificatePaths>,
+    #[serde(deserialize_with = "list")]
+    pub domains: Vec<Host>,
+    pub contact: Option<String>,
+    pub acme_directory: String,
+    pub acme_ca: Option<PathBuf>,
+    pub redirect: bool,
+}
+
+impl Default for Tls {
+    fn default() -> Self {
+        Self {
+            listen: Address(([0, 0, 0, 0], 443).into()),
+            certificates: Vec::new(),
+            domains: Vec::new(),
+            contact: None,
+            acme_directory: instant_acme::LetsEncrypt::Production.url().into(),
+            acme_ca: None,
+            redirect: true,
+        }
+    }
+}
+
+impl Tls {
+    pub fn is_on(&self) -> bool {
+        !self.certificates.is_empty() || !self.domains.is_empty()
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct CertificatePaths {
+    pub certificate: PathBuf,
+    pub key: PathBuf,
 }

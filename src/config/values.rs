@@ -35,6 +35,12 @@ impl FromStr for Address {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Host(pub HeaderValue);
 
+impl Host {
+    pub fn as_str(&self) -> &str {
+        self.0.to_str().unwrap_or_default()
+    }
+}
+
 impl FromStr for Host {
     type Err = String;
 

@@ -8,12 +8,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
+use http::Request;
 use http_body_util::Full;
+use hyper::body::Incoming;
 
 use crate::catalog::Progress;
 use crate::config::Config;
 use crate::history::{History, InputFormat, Reader};
-use crate::proxy::{Listener, Shutdown, Workers};
+use crate::proxy::{Listeners, Peer};
 use crate::visitor::now;
 use crate::{mining, store};
 use site::Site;
@@ -35,22 +37,29 @@ pub fn run(mut config: Config) -> Result<()> {
         model.rules().len()
     );
 
-    let (workers, shutdown) = (Workers::start(1)?, Shutdown::new());
-    let origin = Listener::bind(([127, 0, 0, 1], 0).into(), &workers)?;
-    config.origin = vec![format!("http://{}", origin.address()?).parse().map_err(anyhow::Error::msg)?];
+    let listeners = Listeners::internal()?;
+    let origin = listeners.bind(([127, 0, 0, 1], 0).into())?;
+    config.origin = vec![format!("http://{}", origin.address).parse().map_err(anyhow::Error::msg)?];
     config.public_url = None;
-    origin.serve(config.limits, &shutdown, move |request, _| {
+    listeners.serve(origin, None, move |request: Request<Incoming>, _: &Arc<Peer>| {
         std::future::ready(Ok(site.answer(request.uri().path()).map(Full::new)))
     });
 
-    crate::serve::run(&config, |address, state| {
-        std::thread::spawn(move || {
-            while state.advisor().catalog.progress != Progress::Complete {
-                std::thread::sleep(Duration::from_millis(50));
-            }
-            println!(
-                "\nOpen http://{address}/ and follow a few links. The panel is at the foot of each page. Ctrl-C stops the demo."
-            );
-        });
-    })
+    crate::serve::run(
+        || Ok(config.clone()),
+        |address, sites| {
+            std::thread::spawn(move || {
+                while sites
+                    .load()
+                    .iter()
+                    .any(|(_, site)| site.advisor().catalog.progress != Progress::Complete)
+                {
+                    std::thread::sleep(Duration::from_millis(50));
+                }
+                println!(
+                    "\nOpen http://{address}/ and follow a few links. The panel is at the foot of each page. Ctrl-C stops the demo."
+                );
+            });
+        },
+    )
 }

@@ -3,7 +3,6 @@
 mod headings;
 
 use std::fmt::Write;
-use std::path::Path;
 
 use anyhow::{Context, Result};
 use bytes::Bytes;
@@ -11,6 +10,7 @@ use minijinja::{AutoEscape, Environment, UndefinedBehavior, context};
 
 use crate::catalog::Listing;
 use crate::config::{self, Style};
+use crate::text;
 
 const STYLESHEET: &str = include_str!("panel.css");
 const TEMPLATE: &str = "panel";
@@ -37,14 +37,14 @@ pub struct Surroundings<'a> {
 impl Panel {
     /// `assets` is the path under which the stylesheet is served.
     pub fn new(config: &config::Panel, assets: &str) -> Result<Self> {
-        let own_styles = config.stylesheet.as_deref().map(read_text).transpose()?.unwrap_or_default();
+        let own_styles = config.stylesheet.as_deref().map(text::read).transpose()?.unwrap_or_default();
         let stylesheet = format!("{STYLESHEET}{own_styles}");
         let template = config.template.as_deref().map(|path| {
             let mut templates = Environment::new();
             templates.set_auto_escape_callback(|_| AutoEscape::Html);
             templates.set_undefined_behavior(UndefinedBehavior::SemiStrict);
             templates
-                .add_template_owned(TEMPLATE, read_text(path)?)
+                .add_template_owned(TEMPLATE, text::read(path)?)
                 .map(|()| templates)
                 .map_err(anyhow::Error::from)
         });
@@ -140,11 +140,6 @@ impl Panel {
         }
         html.markup("</li>");
     }
-}
-
-fn read_text(path: &Path) -> Result<String> {
-    let bytes = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
-    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
 }
 
 struct Html(String);

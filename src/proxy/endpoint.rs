@@ -101,11 +101,10 @@ impl Tls {
             !roots.is_empty(),
             "no certificate to verify the origin with: set origin_ca to a PEM file"
         );
-        let config =
-            rustls::ClientConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into())
-                .with_safe_default_protocol_versions()?
-                .with_root_certificates(roots)
-                .with_no_client_auth();
+        let config = rustls::ClientConfig::builder_with_provider(crate::tls::provider())
+            .with_safe_default_protocol_versions()?
+            .with_root_certificates(roots)
+            .with_no_client_auth();
         Ok(Self(Arc::new(config).into()))
     }
 }

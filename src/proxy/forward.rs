@@ -14,9 +14,9 @@ use hyper::body::Incoming;
 use hyper::upgrade::OnUpgrade;
 use hyper_util::rt::TokioIo;
 
+use super::converse::Peer;
 use super::failure::Failure;
 use super::headers::{add_forwarding, is_websocket, map_location, remove_hop_by_hop};
-use super::listen::Peer;
 use super::origin::{Origin, OriginBody};
 use super::upload::Upload;
 use crate::client::{Client, TrustedProxies};

@@ -4,8 +4,8 @@ use http::header::{CONNECTION, COOKIE, FORWARDED, HOST, LOCATION, TE, TRANSFER_E
 use http::{HeaderMap, HeaderName, HeaderValue, Method, Request, StatusCode, Version};
 use url::Url;
 
+use super::converse::Peer;
 use super::endpoint::Endpoint;
-use super::listen::Peer;
 use crate::client::{Client, X_FORWARDED_FOR, X_FORWARDED_HOST, X_FORWARDED_PROTO, X_REAL_IP, is_valid_host};
 use crate::fields::{has_member, members, remove_where};
 use crate::site_url::host_name;

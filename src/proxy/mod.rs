@@ -1,21 +1,24 @@
 //! Listeners, forwarding, pooling and upgrades. Knows nothing of pages or panels.
 
 mod connection;
+mod converse;
 mod endpoint;
 mod failure;
 mod forward;
 mod headers;
 mod listen;
 mod origin;
+mod pace;
 mod socket;
 mod upload;
 mod workers;
 
+pub use converse::{Handler, Peer};
 pub use endpoint::Endpoint;
 pub use failure::refusal;
-pub use forward::Forward;
+pub use forward::{Forward, ForwardedBody};
 pub use headers::settle_host;
-pub use listen::{Listener, Peer, Shutdown};
+pub use listen::Listeners;
 pub use origin::Origin;
 pub use upload::Upload;
 pub use workers::Workers;

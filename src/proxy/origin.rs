@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, ready};
 
 use bytes::Bytes;
-use http::header::{HOST, TRANSFER_ENCODING, UPGRADE};
+use http::header::{CONTENT_LENGTH, HOST, TRAILER, TRANSFER_ENCODING, UPGRADE};
 use http::{Request, Response, Uri};
 use http_body::{Body, Frame, SizeHint};
 use hyper::body::Incoming;
@@ -53,7 +53,7 @@ impl Origin {
             limits,
             pools: ThreadLocal::new(),
             resting_until: AtomicU32::new(0),
-            complaints: Throttle::default(),
+            complaints: Throttle::new(),
         };
         let tls = endpoints.iter().any(|endpoint| endpoint.url.is_https()).then(|| Tls::new(authority));
         Ok(Self {
@@ -171,13 +171,19 @@ impl Server {
             }
         });
         match outcome.await.map_err(|failure| (failure, None))? {
-            Ok(response) => Ok(response.map(|body| OriginBody {
-                body,
-                connection: Some(connection),
-                home: (self.clone(), pool.clone()),
-                waiting: false,
-                failure: None,
-            })),
+            Ok(mut response) => Ok({
+                let has_trailers = is_http2 && response.headers().contains_key(TRAILER);
+                if has_trailers {
+                    response.headers_mut().remove(CONTENT_LENGTH);
+                }
+                response.map(|body| OriginBody {
+                    body,
+                    has_trailers,
+                    connection: Some(connection),
+                    home: (self.clone(), pool.clone()),
+                    waiting: false,
+                })
+            }),
             Err(_) if progress.is_some_and(|progress| lock(&progress).broken) => {
                 Err((Failure::UploadBroken, None).into())
             }
@@ -236,11 +242,12 @@ fn copy_of(request: &Request<Upload>) -> Request<Upload> {
 /// A response body that holds its connection, and gives it back to the pool at its end.
 pub struct OriginBody {
     body: Incoming,
+    /// HTTP/2 allows trailers beside a length. HTTP/1 can pass them on only without one.
+    has_trailers: bool,
     connection: Option<Box<Connection>>,
     home: (Arc<Server>, Arc<Pool>),
     /// Whether the idle timer is running.
     waiting: bool,
-    failure: Option<Box<Failure>>,
 }
 
 impl OriginBody {
@@ -279,16 +286,10 @@ impl Body for OriginBody {
         mut self: Pin<&mut Self>,
         cx: &mut Context<'_>,
     ) -> Poll<Option<Result<Frame<Bytes>, Failure>>> {
-        if let Some(failure) = self.failure.take() {
-            return Poll::Ready(Some(Err(*failure)));
-        }
         let frame = ready!(self.poll_next(cx));
-        if let Some(Err(failure)) = frame {
-            self.home.0.report(&failure);
-            (self.connection, self.failure) = (None, Some(Box::new(failure)));
-            // hyper drops what it has buffered when a body fails, so let it write that first.
-            cx.waker().wake_by_ref();
-            return Poll::Pending;
+        if let Some(Err(failure)) = &frame {
+            self.home.0.report(failure);
+            self.connection = None;
         }
         if frame.is_none()
             || self.body.is_end_stream() && self.connection.as_ref().is_some_and(|own| !own.is_http2())
@@ -299,11 +300,11 @@ impl Body for OriginBody {
     }
 
     fn is_end_stream(&self) -> bool {
-        self.failure.is_none() && self.body.is_end_stream()
+        self.body.is_end_stream()
     }
 
     fn size_hint(&self) -> SizeHint {
-        self.body.size_hint()
+        if self.has_trailers { SizeHint::new() } else { self.body.size_hint() }
     }
 }
 

@@ -2,13 +2,16 @@
 
 use std::io;
 use std::pin::Pin;
+use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, ReadBuf};
 use tokio::net::TcpStream;
-use tokio::sync::{OwnedSemaphorePermit, watch};
+use tokio::sync::watch;
 use tokio::time::{Instant, Sleep, sleep, timeout};
+
+use super::pace::Backlog;
 
 /// The idle limit is checked in this many parts, so that traffic never has to move a timer.
 const TICKS: u32 = 8;
@@ -16,10 +19,7 @@ const LINGER_SILENCE: Duration = Duration::from_millis(500);
 const MAX_LINGER: Duration = Duration::from_secs(10);
 
 /// A connection's place among the open ones. A shutdown waits until all are given up.
-pub struct Seat {
-    pub _permit: OwnedSemaphorePermit,
-    pub _draining: watch::Receiver<bool>,
-}
+pub type Seat = (Arc<()>, watch::Receiver<bool>);
 
 pub struct Socket {
     /// Taken only when the socket is dropped.
@@ -28,11 +28,14 @@ pub struct Socket {
     tick: Duration,
     silent_ticks: u32,
     peer_closed: bool,
+    /// Read ahead, to learn what protocol follows.
+    unread: Vec<u8>,
+    backlog: Arc<Backlog>,
     _seat: Seat,
 }
 
 impl Socket {
-    pub fn new(stream: TcpStream, idle_limit: Duration, seat: Seat) -> Self {
+    pub fn new(stream: TcpStream, idle_limit: Duration, backlog: Arc<Backlog>, seat: Seat) -> Self {
         let tick = idle_limit / TICKS;
         Self {
             stream: Some(stream),
@@ -40,8 +43,26 @@ impl Socket {
             tick,
             silent_ticks: 0,
             peer_closed: false,
+            unread: Vec::new(),
+            backlog,
             _seat: seat,
         }
+    }
+
+    pub fn unread(&self) -> &[u8] {
+        &self.unread
+    }
+
+    /// Adds at least one byte to [`Self::unread`].
+    pub async fn read_ahead(&mut self) -> io::Result<()> {
+        self.unread.reserve(2048);
+        let read =
+            self.stream.as_mut().ok_or(io::ErrorKind::NotConnected)?.read_buf(&mut self.unread).await?;
+        if read > 0 { Ok(()) } else { Err(io::ErrorKind::UnexpectedEof.into()) }
+    }
+
+    pub fn skip(&mut self, length: usize) {
+        self.unread = self.unread.split_off(length);
     }
 
     fn watch<T>(
@@ -72,6 +93,12 @@ impl AsyncRead for Socket {
         cx: &mut Context<'_>,
         buffer: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
+        if !self.unread.is_empty() {
+            let length = self.unread.len().min(buffer.remaining());
+            buffer.put_slice(&self.unread[..length]);
+            self.skip(length);
+            return Poll::Ready(Ok(()));
+        }
         let before = buffer.filled().len();
         let read = self.watch(cx, |stream, cx| stream.poll_read(cx, buffer));
         self.peer_closed = read.is_ready() && buffer.filled().len() == before;
@@ -97,6 +124,7 @@ impl AsyncWrite for Socket {
     }
 
     fn poll_flush(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
+        self.backlog.clear();
         Poll::Ready(Ok(()))
     }
 

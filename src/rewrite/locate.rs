@@ -22,6 +22,8 @@ const WRAPPER: &[u8] = b"<html><body><awars-root>";
 const PROBE: &[u8] = b"<awars-end>";
 const BOM: &[u8] = "\u{feff}".as_bytes();
 const DOCTYPE: &[u8] = b"<!doctype html";
+/// After an unfinished tag, lol_html copies all of the next piece that it is given.
+const FEED_BYTES: usize = 4 << 10;
 const MAX_PARSER_BYTES: usize = 8 << 20;
 
 /// Where the owner wants the fragment. A marker in the page or the end of the body serve otherwise.
@@ -187,8 +189,9 @@ impl Locator {
 
     fn parse(&mut self, bytes: &[u8]) -> Option<Verdict> {
         // A handler stops the parser with an error. Any other error is its memory limit.
-        self.parser
-            .write(bytes)
+        bytes
+            .chunks(FEED_BYTES)
+            .try_for_each(|piece| self.parser.write(piece))
             .err()
             .map(|_| lock(&self.findings).verdict.take().unwrap_or(Err(Unsuitable::TooComplex)))
     }

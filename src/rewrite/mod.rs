@@ -66,7 +66,10 @@ impl Rewriter {
             return stream::start(body, format, &self.placement, supplier);
         };
         match page.splice(format, supplier) {
-            Some((coding, pieces)) => Rewritten::Whole(coding, Replay::of(pieces)),
+            Some((coding, pieces)) => {
+                body.replace_gathered(pieces);
+                Rewritten::Whole(coding, body)
+            }
             None => Rewritten::Untouched(body),
         }
     }

@@ -1,5 +1,7 @@
 //! Insertion into a body as it arrives: decode, locate, encode, in bounded steps.
+//! An uncompressed body is passed on in slices, without being copied.
 
+use std::collections::VecDeque;
 use std::io;
 use std::pin::Pin;
 use std::task::{Context, Poll};
@@ -7,6 +9,7 @@ use std::task::{Context, Poll};
 use bytes::{Buf, Bytes};
 use http_body::{Body, Frame};
 
+use super::coding::Coding;
 use super::decode::Decoder;
 use super::encode::Encoder;
 use super::locate::{Locator, Placement, Unsuitable, Verdict};
@@ -19,7 +22,7 @@ const STEPS_PER_POLL: usize = 8;
 
 type Next = Option<Result<Frame<Bytes>, BoxError>>;
 
-/// Reads a first step before any header is sent. Most reasons for leaving a page alone are in its
+/// Takes a first step before any header is sent. Most reasons for leaving a page alone are in its
 /// head, and such a page then keeps the origin's headers and bytes.
 pub fn start<B: ByteBody>(
     mut body: Replay<B>,
@@ -28,20 +31,24 @@ pub fn start<B: ByteBody>(
     supplier: Supplier,
 ) -> Rewritten<B> {
     let coding = format.accepted.cheapest();
-    let (Ok(decoder), Ok(encoder)) = (Decoder::new(format.coding), Encoder::new(coding)) else {
+    let decoder = (format.coding != Coding::Identity).then(|| Decoder::new(format.coding)).transpose();
+    let (Ok(decoder), Ok(encoder)) =
+        (decoder, (coding != Coding::Identity).then(|| Encoder::new(coding)).transpose())
+    else {
         supplier(Err(Unsuitable::Undecodable));
         return Rewritten::Untouched(body);
     };
     let is_empty = body.whole().is_some_and(|whole| whole.is_empty());
     let mut splicer = Splicer {
-        input: body.gathered(),
+        input: body.first_piece(),
         decoder,
         search: Some((Locator::new(placement, format.charset), supplier)),
-        held: Vec::new(),
-        held_from: 0,
+        held: VecDeque::new(),
+        released: 0,
         inserted: false,
         unflushed: false,
         encoder,
+        output: VecDeque::new(),
     };
     if is_empty || splicer.step().is_err() {
         splicer.give_up(Unsuitable::Undecodable);
@@ -49,36 +56,46 @@ pub fn start<B: ByteBody>(
     if splicer.search.is_none() && !splicer.inserted {
         return Rewritten::Untouched(body);
     }
-    body.discard_gathered();
-    Rewritten::Streaming(coding, Box::new(Spliced { body, splicer: Some(splicer), last: None }))
+    body.skip_first_piece();
+    Rewritten::Streaming(coding, Box::new(Spliced { body: Some(body), splicer, last: None }))
 }
 
 struct Splicer {
     input: Bytes,
-    decoder: Decoder,
+    decoder: Option<Decoder>,
     /// Present until the verdict.
     search: Option<(Locator, Supplier)>,
     /// Decoded bytes that the fragment may still have to precede: at most one unfinished tag.
-    held: Vec<u8>,
-    held_from: usize,
+    held: VecDeque<Bytes>,
+    released: usize,
     inserted: bool,
     unflushed: bool,
-    encoder: Encoder,
+    encoder: Option<Encoder>,
+    output: VecDeque<Bytes>,
 }
 
 impl Splicer {
     /// False once the input is used up.
     fn step(&mut self) -> io::Result<bool> {
-        let (start, mut unread) = (self.held.len(), &self.input[..]);
-        let progressed = self.decoder.step(&mut unread, &mut self.held)?;
-        self.input.advance(self.input.len() - unread.len());
-        let verdict = self.search.as_mut().and_then(|(locator, _)| locator.feed(&self.held[start..]));
+        let (progressed, piece) = match &mut self.decoder {
+            None => (!self.input.is_empty(), std::mem::take(&mut self.input)),
+            Some(decoder) => {
+                let (mut unread, mut piece) = (&self.input[..], Vec::new());
+                let progressed = decoder.step(&mut unread, &mut piece)?;
+                self.input.advance(self.input.len() - unread.len());
+                (progressed, piece.into())
+            }
+        };
+        let verdict = self.search.as_mut().and_then(|(locator, _)| locator.feed(&piece));
+        self.held.push_back(piece);
         if let Some((verdict, (_, supplier))) =
             verdict.and_then(|verdict| Some((verdict, self.search.take()?)))
         {
             self.conclude(verdict, supplier)?;
         }
         self.release(self.search.as_ref().map_or(usize::MAX, |(locator, _)| locator.settled()))?;
+        // A copy, so that a few bytes do not keep a whole buffer.
+        self.held.back_mut().into_iter().for_each(|rest| *rest = Bytes::copy_from_slice(rest));
         Ok(progressed)
     }
 
@@ -86,8 +103,8 @@ impl Splicer {
         let fragment = supplier(verdict.as_ref().map(|spot| &spot.facts).map_err(|&unsuitable| unsuitable));
         if let (Ok(spot), Some(fragment)) = (verdict, fragment) {
             self.release(spot.offset)?;
-            self.encoder.input().write_all(&fragment)?;
-            (self.inserted, self.unflushed) = (true, true);
+            self.emit(fragment.into())?;
+            self.inserted = true;
         }
         Ok(())
     }
@@ -100,80 +117,90 @@ impl Splicer {
 
     /// Passes on the held bytes that lie before `offset`.
     fn release(&mut self, offset: usize) -> io::Result<()> {
-        let length = offset.saturating_sub(self.held_from).min(self.held.len());
-        self.encoder.input().write_all(&self.held[..length])?;
-        self.held.drain(..length);
-        self.held_from += length;
-        self.unflushed |= length > 0;
+        self.held.pop_back_if(|piece| piece.is_empty());
+        while let Some(first) = self.held.front_mut().filter(|_| self.released < offset) {
+            let piece = first.split_to(first.len().min(offset - self.released));
+            self.held.pop_front_if(|rest| rest.is_empty());
+            self.released += piece.len();
+            self.emit(piece)?;
+        }
         Ok(())
     }
 
-    fn flush(&mut self) -> io::Result<Vec<u8>> {
-        if std::mem::take(&mut self.unflushed) {
-            self.encoder.input().flush()?;
+    fn emit(&mut self, piece: Bytes) -> io::Result<()> {
+        match &mut self.encoder {
+            Some(encoder) => encoder.input().write_all(&piece)?,
+            None => self.output.push_back(piece),
         }
-        Ok(self.encoder.take_output())
+        self.unflushed = true;
+        Ok(())
     }
 
-    /// The last output, and what follows it: the origin's `last` frame, or an error.
-    fn end(mut self, mut last: Next) -> io::Result<(Vec<u8>, Next)> {
+    /// Moves what has been encoded to the output. With `flush`, that is everything so far.
+    fn collect(&mut self, flush: bool) -> io::Result<()> {
+        if let Some(encoder) = &mut self.encoder {
+            if flush && std::mem::take(&mut self.unflushed) {
+                encoder.input().flush()?;
+            }
+            self.output
+                .extend(Some(encoder.take_output().into()).filter(|encoded: &Bytes| !encoded.is_empty()));
+        }
+        Ok(())
+    }
+
+    /// Completes the output, and returns what follows it: the origin's `last` frame, or an error.
+    fn end(&mut self, mut last: Next) -> io::Result<Next> {
         // Browsers show a page whose stream lacks only its trailer.
-        let is_cut =
-            !self.decoder.is_complete() && self.search.is_some() && self.held_from + self.held.len() > 0;
-        if is_cut && !matches!(last, Some(Err(_))) {
+        let is_unfinished = self.decoder.as_ref().is_some_and(|decoder| !decoder.is_complete());
+        if is_unfinished
+            && self.search.is_some()
+            && self.released + self.held.len() > 0
+            && !matches!(last, Some(Err(_)))
+        {
             last = Some(Err("the origin's compressed body stops early".into()));
         }
         if matches!(last, Some(Err(_))) {
             self.give_up(Unsuitable::CutShort);
             self.release(usize::MAX)?;
-            return Ok((self.flush()?, last));
+            return self.collect(true).map(|()| last);
         }
         if let Some((locator, supplier)) = self.search.take() {
             self.conclude(locator.finish(), supplier)?;
         }
         self.release(usize::MAX)?;
-        Ok((self.encoder.finish()?, last))
+        self.output.extend(self.encoder.take().map(Encoder::finish).transpose()?.map(Bytes::from));
+        Ok(last)
     }
 }
 
 pub struct Spliced<B> {
-    body: Replay<B>,
-    splicer: Option<Splicer>,
+    /// Present until its end.
+    body: Option<Replay<B>>,
+    splicer: Splicer,
     last: Next,
 }
 
 impl<B: ByteBody> Spliced<B> {
-    /// The next output, which may be empty.
-    fn poll_output(&mut self, mut splicer: Splicer, cx: &mut Context<'_>) -> Poll<io::Result<Vec<u8>>> {
-        let mut waiting = false;
-        for _ in 0..STEPS_PER_POLL {
-            let last = match splicer.step() {
-                Ok(true) => continue,
-                Err(corrupt) => Some(Err(corrupt.into())),
-                Ok(false) => match Pin::new(&mut self.body).poll_frame(cx) {
-                    Poll::Ready(Some(Ok(frame))) if frame.is_data() => {
-                        splicer.input = frame.into_data().unwrap_or_default();
-                        continue;
-                    }
-                    Poll::Ready(last) => last,
-                    Poll::Pending => {
-                        waiting = true;
-                        break;
-                    }
-                },
-            };
-            let (output, last) = splicer.end(last)?;
-            self.last = last;
-            return Poll::Ready(Ok(output));
-        }
-        let output = if waiting { splicer.flush()? } else { splicer.encoder.take_output() };
-        self.splicer = Some(splicer);
-        if !output.is_empty() {
-            return Poll::Ready(Ok(output));
-        } else if !waiting {
-            cx.waker().wake_by_ref();
-        }
-        Poll::Pending
+    /// Takes one step, or one frame from the origin.
+    fn poll_step(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        let (Some(body), splicer) = (&mut self.body, &mut self.splicer) else { return Poll::Ready(Ok(())) };
+        let last = match splicer.step() {
+            Ok(true) => return Poll::Ready(splicer.collect(false)),
+            Err(corrupt) => Some(Err(corrupt.into())),
+            Ok(false) => match Pin::new(body).poll_frame(cx) {
+                Poll::Ready(Some(Ok(frame))) if frame.is_data() => {
+                    splicer.input = frame.into_data().unwrap_or_default();
+                    return Poll::Ready(Ok(()));
+                }
+                Poll::Ready(last) => last,
+                Poll::Pending => {
+                    splicer.collect(true)?;
+                    return if splicer.output.is_empty() { Poll::Pending } else { Poll::Ready(Ok(())) };
+                }
+            },
+        };
+        self.body = None;
+        Poll::Ready(splicer.end(last).map(|last| self.last = last))
     }
 }
 
@@ -182,12 +209,19 @@ impl<B: ByteBody> Body for Spliced<B> {
     type Error = BoxError;
 
     fn poll_frame(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Next> {
-        let Some(splicer) = self.splicer.take() else { return Poll::Ready(self.last.take()) };
-        self.poll_output(splicer, cx)
-            .map(|output| Some(output.map(|data| Frame::data(data.into())).map_err(Into::into)))
+        for _ in 0..STEPS_PER_POLL {
+            if let Some(piece) = self.splicer.output.pop_front() {
+                return Poll::Ready(Some(Ok(Frame::data(piece))));
+            } else if self.body.is_none() {
+                return Poll::Ready(self.last.take());
+            }
+            std::task::ready!(self.poll_step(cx))?;
+        }
+        cx.waker().wake_by_ref();
+        Poll::Pending
     }
 
     fn is_end_stream(&self) -> bool {
-        self.splicer.is_none() && self.last.is_none()
+        self.body.is_none() && self.splicer.output.is_empty() && self.last.is_none()
     }
 }

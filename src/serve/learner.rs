@@ -31,7 +31,6 @@ type Stamp = Option<(SystemTime, u64, u64)>;
 pub struct Learner {
     state: Arc<SiteState>,
     data_dir: DataDir,
-    config: Mining,
     stamp: Stamp,
     /// The view count when mining last ran. `None` if the history may be newer than the model.
     mined_views: Option<u64>,
@@ -42,12 +41,11 @@ pub struct Learner {
 
 impl Learner {
     /// Loads the stored model before it returns.
-    pub fn new(state: Arc<SiteState>, data_dir: DataDir, config: Mining) -> Self {
+    pub fn new(state: Arc<SiteState>, data_dir: DataDir) -> Self {
         let last_run = Instant::now();
         let mut learner = Self {
             state,
             data_dir,
-            config,
             stamp: None,
             mined_views: None,
             last_run,
@@ -68,14 +66,14 @@ impl Learner {
         learner
     }
 
-    pub fn tick(&mut self) {
+    pub fn tick(&mut self, config: &Mining) {
         self.load_if_changed();
         let by_size = (INTERVAL_PER_SESSION * self.state.advisor().model.provenance.sessions)
             .clamp(MIN_INTERVAL, MAX_INTERVAL);
         let is_due = self.last_run.elapsed() >= by_size.max(self.last_duration * DUTY_CYCLE);
-        if self.config.automatic && is_due && self.mined_views != Some(self.state.views()) {
+        if config.automatic && is_due && self.mined_views != Some(self.state.views()) {
             (self.mined_views, self.last_run) = (Some(self.state.views()), Instant::now());
-            if let Err(fault) = in_background(|| self.mine()).flatten() {
+            if let Err(fault) = in_background(|| self.mine(config)).flatten() {
                 tracing::error!("mining failed, and the current model stays: {fault:#}");
             }
             self.last_duration = self.last_run.elapsed();
@@ -117,10 +115,10 @@ impl Learner {
         self.catalog_is_told = false;
     }
 
-    fn mine(&mut self) -> Result<()> {
+    fn mine(&mut self, config: &Mining) -> Result<()> {
         self.state.log.flush(now());
         let current = self.state.advisor();
-        let thresholds = self.config.thresholds().or(current.model.provenance.thresholds);
+        let thresholds = config.thresholds().or(current.model.provenance.thresholds);
         let (traffic, _) = History::new(&self.data_dir, &|name| current.catalog.canonical(name))
             .complete(self.state.key, now())?;
         let visits = traffic.into_visits(thresholds.min_duration.unwrap_or(0));

@@ -1,7 +1,10 @@
-//! Puts a running proxy together, and takes it apart again.
+//! Puts a running proxy together, reloads it, and takes it apart again.
 
+mod front;
+mod https;
 mod learner;
 mod site;
+mod sites;
 mod status;
 mod ticker;
 
@@ -9,62 +12,109 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 
 use anyhow::Result;
-use http::Request;
-use hyper::body::Incoming;
+use arc_swap::ArcSwap;
 use tokio::signal::unix::{SignalKind, signal};
-use tower_service::Service;
 
-use crate::admin;
-use crate::augment::{AugmentedBody, SiteState};
-use crate::client::Client;
+use crate::admin::{self, SiteList};
 use crate::config::Config;
-use crate::proxy::{Listener, Peer, Shutdown, Workers, refusal, settle_host};
-use site::RunningSite;
+use crate::proxy::{Listeners, Workers};
+use front::Front;
+use https::Https;
+use sites::Sites;
 
-/// Serves until SIGTERM or SIGINT. `started` is told where, once requests are accepted.
-pub fn run(config: &Config, started: impl FnOnce(SocketAddr, Arc<SiteState>)) -> Result<()> {
+struct Server {
+    config: Arc<ArcSwap<Config>>,
+    listeners: Listeners,
+    sites: Sites,
+    https: Option<Https>,
+    _admin: Listeners,
+}
+
+/// Serves until SIGTERM or SIGINT. `load` gives the configuration, at the start and on each SIGHUP.
+/// `started` is told where requests are accepted.
+pub fn run(load: impl Fn() -> Result<Config>, started: impl FnOnce(SocketAddr, SiteList)) -> Result<()> {
     let control = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let _runtime = control.enter();
-    let [hangup, terminate, interrupt] =
-        [SignalKind::hangup(), SignalKind::terminate(), SignalKind::interrupt()].map(signal);
-    let (mut hangup, mut terminate, mut interrupt) = (hangup?, terminate?, interrupt?);
+    let listen_for = |kind| control.block_on(async { signal(kind) });
+    let mut hangup = listen_for(SignalKind::hangup())?;
+    let (mut terminate, mut interrupt) =
+        (listen_for(SignalKind::terminate())?, listen_for(SignalKind::interrupt())?);
     raise_descriptor_limit();
 
-    let threads = config.threads.or_else(|| std::thread::available_parallelism().ok());
-    let (workers, shutdown) = (Workers::start(threads.map_or(1, Into::into))?, Shutdown::new());
-    let listener = Listener::bind(config.listen.0, &workers)?;
-    let address = listener.address()?;
-    let site = RunningSite::start(config)?;
-    admin::start(config, &workers, &shutdown, site.state.clone())?;
-    let (service, trusted) = (site.service.clone(), config.trusted_proxies.clone());
-    listener.serve(config.limits, &shutdown, move |mut request: Request<Incoming>, peer: &Arc<Peer>| {
-        if let Err((status, why)) = settle_host(&mut request) {
-            return Box::pin(std::future::ready(Ok(refusal(status, why).map(AugmentedBody::from)))) as _;
-        }
-        let client = Client::resolve(&peer.address, peer.tls, request.headers(), &trusted);
-        request.extensions_mut().insert(client);
-        request.extensions_mut().insert(peer.clone());
-        service.clone().call(request)
-    });
-    tracing::info!("listening on http://{address}/, in front of {}", config.origin[0]);
-    started(address, site.state.clone());
-
-    control.block_on(async {
-        loop {
-            tokio::select! {
-                _ = hangup.recv() => site.reopen_log(),
-                _ = terminate.recv() => break,
-                _ = interrupt.recv() => break,
-            }
-        }
+    let (mut server, address) = Server::start(load()?)?;
+    started(address, server.sites.list.clone());
+    while control.block_on(async {
         tokio::select! {
-            drained = shutdown.drain(config.limits.drain) => if !drained {
-                tracing::warn!("closing the connections still open after {:?}", config.limits.drain);
+            _ = hangup.recv() => true,
+            _ = terminate.recv() => false,
+            _ = interrupt.recv() => false,
+        }
+    }) {
+        server.sites.reopen_logs();
+        match load().and_then(|config| server.reload(config)) {
+            Ok(()) => tracing::info!("reloaded the configuration"),
+            Err(fault) => tracing::error!("the old configuration stays in force: {fault:#}"),
+        }
+    }
+    let deadline = server.config.load().limits.drain;
+    control.block_on(async {
+        tokio::select! {
+            drained = server.listeners.drain(deadline) => if !drained {
+                tracing::warn!("closing the connections still open after {deadline:?}");
             },
             _ = interrupt.recv() => {}
         }
     });
     Ok(())
+}
+
+impl Server {
+    fn start(config: Config) -> Result<(Self, SocketAddr)> {
+        let threads = config.threads.or_else(|| std::thread::available_parallelism().ok());
+        let (shared, front) = (Arc::new(ArcSwap::from_pointee(config.clone())), Front::default());
+        let listeners = Listeners::new(Workers::start(threads.map_or(1, Into::into))?, shared.clone());
+        let plain = listeners.bind(config.listen_address())?;
+        let secure = config.tls.is_on().then(|| listeners.bind(config.tls.listen.0)).transpose()?;
+        let mut sites =
+            Sites::new(front.routes.clone(), secure.as_ref().map(|listener| listener.address.port()));
+        let plan = sites.plan(&config)?;
+        sites.adopt(plan, &config);
+        let admin = admin::start(&config, sites.list.clone())?;
+        let mut https = None;
+        if let Some(listener) = secure {
+            tracing::info!("listening on https://{}/", listener.address);
+            let acceptor =
+                https.insert(Https::start(shared.clone(), front.challenges.clone())?).acceptor()?;
+            listeners.serve(listener, Some(acceptor), front.clone());
+        }
+        let address = plain.address;
+        listeners.serve(plain, None, front);
+        tracing::info!("listening on http://{address}/");
+        Ok((Self { config: shared, listeners, sites, https, _admin: admin }, address))
+    }
+
+    /// Changes nothing unless everything in `config` works.
+    fn reload(&mut self, config: Config) -> Result<()> {
+        let plan = self.sites.plan(&config)?;
+        self.https.iter().try_for_each(|https| https.load_files(&config.tls))?;
+        self.sites.adopt(plan, &config);
+        let fixed = |config: &Config| {
+            (
+                config.listen_address(),
+                config.tls.is_on(),
+                config.tls.listen,
+                config.admin,
+                config.threads,
+                config.session.max_visits,
+            )
+        };
+        if fixed(&config) != fixed(&self.config.load()) {
+            tracing::warn!(
+                "addresses to listen on, threads and session.max_visits change only with a restart"
+            );
+        }
+        self.config.store(Arc::new(config));
+        Ok(())
+    }
 }
 
 /// The usual soft limit of 1,024 is a few hundred visitors.

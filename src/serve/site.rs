@@ -6,15 +6,18 @@ use std::thread::JoinHandle;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use arc_swap::ArcSwap;
 use tokio::sync::{mpsc, oneshot};
+use tracing::Span;
 
 use super::learner::Learner;
 use super::status::Reporter;
 use super::ticker::Ticker;
 use crate::access_log::AccessLog;
 use crate::augment::{Augment, Settings, SiteState};
-use crate::catalog::{Crawler, Setup};
+use crate::catalog::{Crawler, Notice, Setup};
 use crate::config::Config;
+use crate::data_dir::DataDir;
 use crate::proxy::{Forward, Origin};
 use crate::session::Sessions;
 use crate::visitor::now;
@@ -24,77 +27,139 @@ const LOG_PERIOD: Duration = Duration::from_millis(100);
 const UPKEEP_PERIOD: Duration = Duration::from_millis(500);
 const SWEEP_PERIOD: Duration = Duration::from_secs(20);
 
+/// A site's configuration, with every file that it names read and found good.
+pub struct SitePlan {
+    current: Arc<Current>,
+    settings: Settings,
+}
+
+/// What background work needs of the configuration in force.
+struct Current {
+    config: Config,
+    origin: Arc<Origin>,
+}
+
+impl SitePlan {
+    pub fn new(config: &Config) -> Result<Self> {
+        let origin = Arc::new(Origin::new(&config.origin, config.origin_ca.as_deref(), config.limits)?);
+        Ok(Self {
+            settings: Settings::new(config)?,
+            current: Arc::new(Current { config: config.clone(), origin }),
+        })
+    }
+
+    pub fn config(&self) -> &Config {
+        &self.current.config
+    }
+}
+
+impl Current {
+    fn catalog_setup(&self) -> Setup {
+        let (config, origin) = (&self.config, self.origin.clone());
+        Setup {
+            origin,
+            host_override: config.origin_host.clone().map(|host| host.0),
+            public_url: config.public_url.clone(),
+            policy: config.into(),
+        }
+    }
+}
+
 /// Dropping it flushes the log and saves the catalog.
 pub struct RunningSite {
     pub state: Arc<SiteState>,
-    pub service: Augment<Forward>,
+    pub data_dir: DataDir,
+    current: Arc<ArcSwap<Current>>,
     crawler: Option<(oneshot::Sender<()>, JoinHandle<()>)>,
-    _tickers: Vec<Ticker>,
+    span: Span,
+    _tickers: [Ticker; 4],
     _lock: File,
 }
 
 impl RunningSite {
-    pub fn start(config: &Config) -> Result<Self> {
-        let origin = Arc::new(Origin::new(&config.origin, config.origin_ca.as_deref(), config.limits)?);
-        let (settings, data_dir) = (Settings::new(config)?, config.data_dir());
+    pub fn start(plan: &SitePlan) -> Result<Self> {
+        let (config, data_dir) = (plan.config(), plan.config().data_dir());
+        let span = config
+            .public_url
+            .as_ref()
+            .map_or(Span::none(), |_| tracing::info_span!("site", name = %config.name()));
+        let _named = span.clone().entered();
         let (key, lock) = (data_dir.prepare()?, data_dir.lock()?);
         let log = AccessLog::open(data_dir.access_log())
             .with_context(|| format!("cannot open {}", data_dir.access_log().display()))?;
         let (notices, inbox) = mpsc::channel(QUEUED_NOTICES);
         let state = Arc::new(SiteState::new(key, log, Sessions::new(config.session.max_visits), notices));
+        let current = Arc::new(ArcSwap::new(plan.current.clone()));
+
+        let (publishing, crawler_span) = (state.clone(), span.clone());
+        let crawler = Crawler::new(data_dir.catalog(), plan.current.catalog_setup(), move |catalog| {
+            publishing.set_catalog(catalog)
+        });
+        let (mut learner, mut reporter) =
+            (Learner::new(state.clone(), data_dir.clone()), Reporter::new(state.clone()));
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        let (stop, stopped) = oneshot::channel();
+        let crawl = move || {
+            crawler_span.in_scope(|| runtime.block_on(crawler.run(inbox, async { drop(stopped.await) })))
+        };
+        let crawler = Some((stop, std::thread::Builder::new().name("catalog".into()).spawn(crawl)?));
+
+        let every = |period, name, mut work: Box<dyn FnMut(&SiteState, &Current) + Send>| {
+            let (state, current, span) = (state.clone(), current.clone(), span.clone());
+            Ticker::start(name, period, move || span.in_scope(|| work(&state, &current.load_full())))
+        };
+        let tickers = [
+            every(LOG_PERIOD, "log", Box::new(|state, _| state.log.flush(now())))?,
+            every(
+                UPKEEP_PERIOD,
+                "learner",
+                Box::new(move |_, current| learner.tick(&current.config.mining)),
+            )?,
+            every(
+                UPKEEP_PERIOD,
+                "upkeep",
+                Box::new(move |_, current| {
+                    current.origin.close_idle();
+                    reporter.tick();
+                }),
+            )?,
+            every(SWEEP_PERIOD, "sweeper", Box::new(sweep))?,
+        ];
+        Ok(Self { state, data_dir, current, crawler, span, _tickers: tickers, _lock: lock })
+    }
+
+    /// Puts a plan in force, and returns the service that follows it.
+    pub fn adopt(&self, SitePlan { current, settings }: SitePlan) -> Augment<Forward> {
+        let (_named, config) = (self.span.enter(), &current.config);
+        let previous = self.current.swap(current.clone());
+        if !Arc::ptr_eq(&previous, &current) {
+            let _ = self.state.notices.blocking_send(Notice::Reconfigure(Box::new(current.catalog_setup())));
+        }
         if config.panel.log_only {
             tracing::info!(
                 "log-only mode. To see the panel in your own browser, open {}",
-                settings.preview_path(&key)
+                settings.preview_path(&self.state.key)
             );
         }
-
-        let host_override = config.origin_host.clone().map(|host| host.0);
-        let setup = Setup {
-            origin: origin.clone(),
-            host_override: host_override.clone(),
-            public_url: config.public_url.clone(),
-            policy: config.into(),
-        };
-        let catalog_state = state.clone();
-        let crawler =
-            Crawler::new(data_dir.catalog(), setup, move |catalog| catalog_state.set_catalog(catalog));
-        let mut learner = Learner::new(state.clone(), data_dir, config.mining.clone());
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        let (stop, stopped) = oneshot::channel();
-        let crawl = move || runtime.block_on(crawler.run(inbox, async { drop(stopped.await) }));
-        let crawler = Some((stop, std::thread::Builder::new().name("catalog".into()).spawn(crawl)?));
-
-        let (logging, sweeping, pools) = (state.clone(), state.clone(), origin.clone());
-        let (mut reporter, keep_days) = (Reporter::new(state.clone()), config.log.keep_days);
-        let tickers = vec![
-            Ticker::start("log", LOG_PERIOD, move || logging.log.flush(now()))?,
-            Ticker::start("learner", UPKEEP_PERIOD, move || learner.tick())?,
-            Ticker::start("upkeep", UPKEEP_PERIOD, move || {
-                pools.close_idle();
-                reporter.tick();
-            })?,
-            Ticker::start("sweeper", SWEEP_PERIOD, move || {
-                sweeping.sessions.sweep(now());
-                if let Some(Err(cause)) =
-                    keep_days.map(|days| sweeping.log.delete_older_than(days.get(), now()))
-                {
-                    tracing::error!("cannot delete old logs: {cause}");
-                }
-            })?,
-        ];
-        let forward = Forward::new(origin, config.trusted_proxies.clone(), host_override);
-        Ok(Self {
-            service: Augment::new(forward, state.clone(), settings),
-            state,
-            crawler,
-            _tickers: tickers,
-            _lock: lock,
-        })
+        let forward = Forward::new(
+            current.origin.clone(),
+            config.trusted_proxies.clone(),
+            config.origin_host.clone().map(|host| host.0),
+        );
+        Augment::new(forward, self.state.clone(), settings)
     }
 
     pub fn reopen_log(&self) {
         self.state.log.reopen(now());
+    }
+}
+
+fn sweep(state: &SiteState, current: &Current) {
+    state.sessions.sweep(now());
+    if let Some(Err(cause)) =
+        current.config.log.keep_days.map(|days| state.log.delete_older_than(days.get(), now()))
+    {
+        tracing::error!("cannot delete old logs: {cause}");
     }
 }
 

@@ -101,8 +101,16 @@ impl Deployment {
 }
 
 /// Fills in a login form, and returns the session's `Cookie` field.
-fn log_in(browser: &Browser, url: &str, [user, password, submit]: [&str; 3]) -> String {
-    browser.open(url);
+pub fn log_in(browser: &Browser, name: &str, site: &str) -> String {
+    let (form, user, password, submit) = match name {
+        "wordpress" => ("/wp-login.php", "#user_login", "#user_pass", "#wp-submit"),
+        "mediawiki" => ("/index.php?title=Special:UserLogin", "#wpName1", "#wpPassword1", "#wpLoginAttempt"),
+        "dokuwiki" => {
+            ("/doku.php?do=login", "#dw__login [name=u]", "#dw__login [name=p]", "#dw__login button")
+        }
+        _ => ("/admin/", "#id_username", "#id_password", "[type=submit]"),
+    };
+    browser.open(&format!("{site}{form}"));
     browser.eval(&format!("[document.querySelector({user:?}).value = 'admin', document.querySelector({password:?}).value = '{PASSWORD}']"));
     browser.click(submit);
     browser
@@ -235,8 +243,7 @@ fn every_documentation_page_gets_one_panel_through_the_proxy() {
 #[ignore = "needs Chromium and the sites in AWARS_SHARED"]
 fn wordpress_lists_its_posts_and_nothing_else() {
     let (blog, browser) = (Deployment::start("wordpress"), Browser::start(1));
-    let cookie =
-        log_in(&browser, &blog.proxy.url("/wp-login.php"), ["#user_login", "#user_pass", "#wp-submit"]);
+    let cookie = log_in(&browser, "wordpress", &blog.proxy.url(""));
     let posts = ["/bobs-brew-part-1/", "/bobs-brew-part-2/", "/bobs-brew-part-3/", "/bobs-brew-part-4/"];
     let private = [
         "/layoffs-private/",
@@ -268,11 +275,7 @@ fn wordpress_lists_its_posts_and_nothing_else() {
 #[ignore = "needs Chromium and the sites in AWARS_SHARED"]
 fn mediawiki_lists_its_articles_and_nothing_else() {
     let (wiki, browser) = (Deployment::start("mediawiki"), Browser::start(1));
-    let cookie = log_in(
-        &browser,
-        &wiki.proxy.url("/index.php?title=Special:UserLogin"),
-        ["#wpName1", "#wpPassword1", "#wpLoginAttempt"],
-    );
+    let cookie = log_in(&browser, "mediawiki", &wiki.proxy.url(""));
     let articles = ["/index.php/Coffee", "/index.php/Tea", "/index.php/Caf%C3%A9_au_lait"];
     let actions = [
         "/index.php?title=Tea&action=edit",
@@ -303,11 +306,7 @@ fn mediawiki_lists_its_articles_and_nothing_else() {
 #[ignore = "needs Chromium and the sites in AWARS_SHARED"]
 fn dokuwiki_lists_its_articles_and_nothing_else() {
     let (wiki, browser) = (Deployment::start("dokuwiki"), Browser::start(1));
-    let cookie = log_in(
-        &browser,
-        &wiki.proxy.url("/doku.php?do=login"),
-        ["#dw__login [name=u]", "#dw__login [name=p]", "#dw__login button"],
-    );
+    let cookie = log_in(&browser, "dokuwiki", &wiki.proxy.url(""));
     let articles = ["/doku.php?id=wiki:welcome", "/doku.php?id=wiki:syntax", "/doku.php?id=wiki:dokuwiki"];
     let actions = ["edit", "admin", "revisions", "export_xhtml", "profile"]
         .map(|action| format!("/doku.php?id=wiki:syntax&do={action}"));
@@ -328,8 +327,7 @@ fn dokuwiki_lists_its_articles_and_nothing_else() {
 #[ignore = "needs Chromium and the sites in AWARS_SHARED"]
 fn djangos_admin_gets_no_panel() {
     let (django, browser) = (Deployment::start("django"), Browser::start(1));
-    let cookie =
-        log_in(&browser, &django.proxy.url("/admin/"), ["#id_username", "#id_password", "[type=submit]"]);
+    let cookie = log_in(&browser, "django", &django.proxy.url(""));
     let pages = ["/admin/", "/admin/auth/user/", "/admin/login/"];
     django.learn(&[&["/", pages[0], pages[1]]], &[&cookie]);
     django.learn(&[&["/", pages[2]]], &[]);

@@ -4,11 +4,12 @@ use std::net::SocketAddr;
 use std::process::Command;
 
 use super::process::{Process, free_address, wait_for_port};
-use super::shared;
+use super::{Folder, shared};
 
 pub struct RealSite {
     pub address: SocketAddr,
     _server: Process,
+    _settings: Folder,
 }
 
 impl RealSite {
@@ -18,8 +19,15 @@ impl RealSite {
         script
             .args([&shared("tools/sites.sh"), name, &address.port().to_string()])
             .envs(public_url.map(|url| ("PUBLIC", url)));
+        // Django ignores X-Forwarded-Proto, behind any proxy, unless its settings say otherwise.
+        let settings = Folder::new();
+        settings.write(
+            "proxied.py",
+            "from acme.settings import *\nSECURE_PROXY_SSL_HEADER = ('HTTP_X_FORWARDED_PROTO', 'https')\n",
+        );
+        script.env("PYTHONPATH", settings.path("")).env("DJANGO_SETTINGS_MODULE", "proxied");
         let server = Process::start(&mut script);
         wait_for_port(address);
-        Self { address, _server: server }
+        Self { address, _server: server, _settings: settings }
     }
 }

@@ -1,0 +1,103 @@
+//! Several sites in one file. Each becomes a configuration of its own.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+use serde::Deserialize;
+
+use super::values::{list, optional};
+use super::{Catalog, Config, Host, Log, Mining, Panel, Personalize, Session};
+use crate::proxy::Endpoint;
+use crate::site_url::{SiteUrl, host_name};
+
+/// A `[[site]]` table. What it leaves out is as at the top level.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Site {
+    public_url: SiteUrl,
+    #[serde(default, deserialize_with = "list")]
+    hosts: Vec<Host>,
+    #[serde(deserialize_with = "list")]
+    origin: Vec<Endpoint>,
+    #[serde(default, deserialize_with = "optional")]
+    origin_host: Option<Host>,
+    pub(super) origin_ca: Option<PathBuf>,
+    #[serde(default, deserialize_with = "optional")]
+    personalize: Option<Personalize>,
+    compress: Option<bool>,
+    ignore_no_transform: Option<bool>,
+    pub(super) panel: Option<Panel>,
+    catalog: Option<Catalog>,
+    mining: Option<Mining>,
+    session: Option<Session>,
+    log: Option<Log>,
+}
+
+impl Config {
+    /// The top-level site, if it has an origin or is the only one, and then each `[[site]]`.
+    pub fn sites(&self) -> Result<Vec<Self>> {
+        let mut top = Self { site: Vec::new(), ..self.clone() };
+        let mut sites: Vec<Self> = self.site.iter().cloned().map(|site| top.with(site)).collect();
+        if let (true, None, Some(domain)) = (sites.is_empty(), &top.public_url, top.tls.domains.first()) {
+            top.public_url = format!("https://{}", domain.as_str()).parse().ok();
+            top.hosts.extend(self.tls.domains.iter().cloned());
+        }
+        if sites.is_empty() || !top.origin.is_empty() {
+            sites.insert(0, top);
+        }
+        let mut taken = BTreeSet::new();
+        for host in sites.iter().flat_map(|site| site.host_names().collect::<BTreeSet<_>>()) {
+            ensure!(taken.insert(host), "two sites have the host name {host}");
+        }
+        Ok(sites)
+    }
+
+    /// The site that `--site` names. Without a name, the top-level site or the only one.
+    pub fn select(&self, name: Option<&str>) -> Result<Self> {
+        let sites = self.sites()?;
+        let is_meant = |site: &&Self| match name {
+            Some(name) => site.host_names().any(|host| host.eq_ignore_ascii_case(name)),
+            None => sites.len() == 1 || site.data_dir == self.data_dir,
+        };
+        let names = || sites.iter().map(Self::name).collect::<Vec<_>>().join(", ");
+        sites
+            .iter()
+            .find(is_meant)
+            .cloned()
+            .with_context(|| format!("name one of these sites with --site: {}", names()))
+    }
+
+    pub fn name(&self) -> &str {
+        self.public_url.as_ref().map_or("default", SiteUrl::host)
+    }
+
+    pub fn host_names(&self) -> impl Iterator<Item = &str> {
+        self.public_url
+            .iter()
+            .map(SiteUrl::host)
+            .chain(self.hosts.iter().map(|host| host_name(host.as_str())))
+    }
+
+    fn with(&self, site: Site) -> Self {
+        let top = self.clone();
+        Self {
+            data_dir: top.data_dir.join("sites").join(site.public_url.host()),
+            public_url: Some(site.public_url),
+            hosts: site.hosts,
+            origin: site.origin,
+            origin_host: site.origin_host,
+            origin_ca: site.origin_ca.or(top.origin_ca),
+            personalize: site.personalize.unwrap_or(top.personalize),
+            compress: site.compress.unwrap_or(top.compress),
+            ignore_no_transform: site.ignore_no_transform.unwrap_or(top.ignore_no_transform),
+            // Pages named for one site are no start pages of another, where they may be private.
+            panel: site.panel.unwrap_or(Panel { pinned: Vec::new(), ..top.panel }),
+            catalog: site.catalog.unwrap_or(Catalog { start_pages: Vec::new(), ..top.catalog }),
+            mining: site.mining.unwrap_or(top.mining),
+            session: site.session.unwrap_or(top.session),
+            log: site.log.unwrap_or(top.log),
+            ..top
+        }
+    }
+}

@@ -1,0 +1,48 @@
+//! Keeps the HTTPS listener supplied with certificates.
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use anyhow::Result;
+use arc_swap::ArcSwap;
+use tokio_rustls::TlsAcceptor;
+
+use super::ticker::Ticker;
+use crate::config::{Config, Tls};
+use crate::sync::lock;
+use crate::tls::{Acme, CertificateFiles, Certificates, Challenges};
+
+const PERIOD: Duration = Duration::from_secs(1);
+
+pub struct Https {
+    certificates: Arc<Certificates>,
+    files: Arc<Mutex<CertificateFiles>>,
+    _tickers: [Ticker; 2],
+}
+
+impl Https {
+    pub fn start(config: Arc<ArcSwap<Config>>, challenges: Arc<Challenges>) -> Result<Self> {
+        let (certificates, first) = (Arc::new(Certificates::default()), config.load_full());
+        let files = Arc::new(Mutex::new(CertificateFiles::load(&first.tls.certificates, &certificates)?));
+        let mut acme =
+            Acme::new(first.tls.clone(), first.data_dir().acme(), certificates.clone(), challenges)?;
+        let (runtime, watched) =
+            (tokio::runtime::Builder::new_current_thread().enable_all().build()?, files.clone());
+        let tickers = [
+            Ticker::start("certificates", PERIOD, move || lock(&watched).reload_if_changed())?,
+            Ticker::start("acme", PERIOD, move || runtime.block_on(acme.renew_due(&config.load_full().tls)))?,
+        ];
+        Ok(Self { certificates, files, _tickers: tickers })
+    }
+
+    pub fn acceptor(&self) -> Result<TlsAcceptor> {
+        self.certificates.acceptor()
+    }
+
+    pub fn load_files(&self, config: &Tls) -> Result<()> {
+        anyhow::ensure!(config.is_on(), "TLS can be switched off only with a restart");
+        let mut files = lock(&self.files);
+        *files = CertificateFiles::load(&config.certificates, &self.certificates)?;
+        Ok(())
+    }
+}

@@ -1,0 +1,175 @@
+//! Obtains and renews certificates through ACME (RFC 8555), with the HTTP-01 challenge.
+//!
+//! Each domain has a certificate of its own, so that one with a wrong DNS record holds up no other.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use dashmap::DashMap;
+use instant_acme::{
+    Account, AuthorizationStatus, ChallengeType, Identifier, NewAccount, NewOrder, OrderStatus, RetryPolicy,
+};
+use rustls::sign::CertifiedKey;
+use serde::{Deserialize, Serialize};
+
+use super::{Certificates, certified_key};
+use crate::config::Tls;
+use crate::store::{self, Stored};
+use crate::visitor::{Seconds, now};
+
+const CHALLENGE_PATH: &str = "/.well-known/acme-challenge/";
+const PATIENCE: Duration = Duration::from_secs(120);
+/// Each wait is four times the last. Let's Encrypt allows five failed validations an hour.
+const FIRST_RETRY: Seconds = 30;
+const MAX_RETRY: Seconds = 6 * 3600;
+
+/// The answers that the certificate authority may ask for right now, by token.
+#[derive(Default)]
+pub struct Challenges(DashMap<String, String>);
+
+impl Challenges {
+    pub fn answer(&self, path: &str) -> Option<String> {
+        self.0.get(path.strip_prefix(CHALLENGE_PATH)?).map(|answer| answer.clone())
+    }
+}
+
+/// By directory URL, since a certificate from a staging server is no use on the real one.
+#[derive(Default, Serialize, Deserialize)]
+struct Wallet(BTreeMap<String, Holdings>);
+
+impl Stored for Wallet {
+    const KIND: &str = "acme";
+    const VERSION: u32 = 1;
+}
+
+#[derive(Default, Serialize, Deserialize)]
+struct Holdings {
+    /// As JSON.
+    account: Option<String>,
+    /// By domain: the chain and its key, as PEM.
+    issued: BTreeMap<String, (String, String)>,
+}
+
+pub struct Acme {
+    config: Tls,
+    file: PathBuf,
+    wallet: Wallet,
+    certificates: Arc<Certificates>,
+    challenges: Arc<Challenges>,
+    /// By domain: when to try again, and how long the last wait was.
+    retries: BTreeMap<String, (Seconds, Seconds)>,
+}
+
+impl Acme {
+    /// Puts the stored certificates to use before it returns.
+    pub fn new(
+        config: Tls,
+        file: PathBuf,
+        certificates: Arc<Certificates>,
+        challenges: Arc<Challenges>,
+    ) -> Result<Self> {
+        let wallet =
+            store::load(&file).context("delete the file to get new certificates")?.unwrap_or_default();
+        let acme = Self { config, file, wallet, certificates, challenges, retries: BTreeMap::new() };
+        acme.install();
+        Ok(acme)
+    }
+
+    /// Orders whatever is missing or due. The domains may differ from one call to the next.
+    pub async fn renew_due(&mut self, config: &Tls) {
+        if *config != self.config {
+            (self.config, self.retries) = (config.clone(), BTreeMap::new());
+            self.install();
+        }
+        for domain in config.domains.iter().map(|domain| domain.as_str()) {
+            let (retry_at, wait) = self.retries.get(domain).copied().unwrap_or_default();
+            if self.held(domain).and_then(|held| renewal_time(&held)).unwrap_or(0).max(retry_at) > now() {
+                continue;
+            }
+            let ordered = tokio::time::timeout(PATIENCE * 2, self.order(domain)).await;
+            self.challenges.0.clear();
+            self.install();
+            if let Err(fault) = ordered.context("the certificate authority is too slow").flatten() {
+                let wait = (wait * 4).clamp(FIRST_RETRY, MAX_RETRY);
+                tracing::error!("no certificate for {domain}, trying again in {wait} seconds: {fault:#}");
+                self.retries.insert(domain.to_owned(), (now() + wait, wait));
+            } else {
+                tracing::info!("obtained a certificate for {domain}");
+                self.retries.remove(domain);
+            }
+        }
+    }
+
+    fn held(&self, domain: &str) -> Option<Arc<CertifiedKey>> {
+        let (chain, key) = self.wallet.0.get(&self.config.acme_directory)?.issued.get(domain)?;
+        certified_key(chain.as_bytes(), key.as_bytes()).ok()
+    }
+
+    fn install(&self) {
+        self.certificates.from_acme.store(Arc::new(
+            self.config.domains.iter().filter_map(|domain| self.held(domain.as_str())).collect(),
+        ));
+    }
+
+    fn holdings(&mut self) -> &mut Holdings {
+        self.wallet.0.entry(self.config.acme_directory.clone()).or_default()
+    }
+
+    async fn account(&mut self) -> Result<Account> {
+        let builder =
+            self.config.acme_ca.as_ref().map_or_else(Account::builder, Account::builder_with_root)?;
+        if let Some(credentials) = &self.holdings().account {
+            return Ok(builder.from_credentials(serde_json::from_str(credentials)?).await?);
+        }
+        let contact = self
+            .config
+            .contact
+            .as_ref()
+            .map(|address| format!("mailto:{}", address.trim_start_matches("mailto:")));
+        let contact = Vec::from_iter(contact.as_deref());
+        let wanted =
+            NewAccount { contact: &contact, terms_of_service_agreed: true, only_return_existing: false };
+        let (account, credentials) =
+            builder.create(&wanted, self.config.acme_directory.clone(), None).await?;
+        self.holdings().account = Some(serde_json::to_string(&credentials)?);
+        store::save(&self.file, &self.wallet)?;
+        Ok(account)
+    }
+
+    async fn order(&mut self, domain: &str) -> Result<()> {
+        let mut order =
+            self.account().await?.new_order(&NewOrder::new(&[Identifier::Dns(domain.into())])).await?;
+        let mut authorizations = order.authorizations();
+        while let Some(mut authorization) = authorizations.next().await.transpose()? {
+            if authorization.status == AuthorizationStatus::Pending {
+                let mut challenge = authorization
+                    .challenge(ChallengeType::Http01)
+                    .context("no HTTP-01 challenge is on offer")?;
+                self.challenges
+                    .0
+                    .insert(challenge.token.clone(), challenge.key_authorization().as_str().into());
+                challenge.set_ready().await?;
+            }
+        }
+        let polling = RetryPolicy::new().timeout(PATIENCE);
+        let unreachable = || format!("the certificate authority must reach awars at http://{domain}/");
+        if order.poll_ready(&polling).await.with_context(unreachable)? != OrderStatus::Ready {
+            bail!(unreachable());
+        }
+        let key = order.finalize().await?;
+        let chain = order.poll_certificate(&polling).await?;
+        certified_key(chain.as_bytes(), key.as_bytes())?;
+        self.holdings().issued.insert(domain.into(), (chain, key));
+        Ok(store::save(&self.file, &self.wallet)?)
+    }
+}
+
+/// Two thirds into the certificate's life, however long that is.
+fn renewal_time(certified: &CertifiedKey) -> Option<Seconds> {
+    let (_, leaf) = x509_parser::parse_x509_certificate(certified.end_entity_cert().ok()?).ok()?;
+    let (start, end) = (leaf.validity().not_before.timestamp(), leaf.validity().not_after.timestamp());
+    Some((start + (end - start) * 2 / 3).try_into().unwrap_or(Seconds::MAX))
+}
