@@ -70,7 +70,7 @@ const METRICS: [(&str, &str, Reading); 8] = [
     ("model_visits", "Visits that the model was mined from.", |site| {
         site.advisor().model.provenance.sessions.into()
     }),
-    ("model_rules", "Rules in the model.", |site| site.advisor().model.rules().len() as u64),
+    ("model_rules", "Rules in the model.", |site| site.advisor().model.rule_count() as u64),
     ("catalog_listed_pages", "Pages that may be recommended.", |site| {
         site.advisor().catalog.listings().iter().filter(|listing| listing.withheld.is_none()).count() as u64
     }),

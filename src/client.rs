@@ -79,6 +79,10 @@ impl TryFrom<Vec<String>> for TrustedProxies {
 }
 
 impl TrustedProxies {
+    pub fn and(&self, more: &Self) -> Self {
+        Self([&self.0[..], &more.0].concat().into())
+    }
+
     pub fn contains(&self, address: IpAddr) -> bool {
         self.0.iter().any(|range| range.contains(&address))
     }

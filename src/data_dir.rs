@@ -36,6 +36,14 @@ impl DataDir {
         self.0.join("catalog.awars")
     }
 
+    pub fn effect(&self) -> PathBuf {
+        self.0.join("effect.awars")
+    }
+
+    pub fn sessions(&self) -> PathBuf {
+        self.0.join("sessions.awars")
+    }
+
     pub fn acme(&self) -> PathBuf {
         self.0.join("acme.awars")
     }
@@ -52,7 +60,7 @@ impl DataDir {
         loop {
             match store::load(&path)? {
                 Some(key) => return Ok(key),
-                None => store::save_if_absent(&path, &VisitorKey::random()?)?,
+                None => store::Draft::new(&path, &VisitorKey::random()?)?.publish_if_absent()?,
             }
         }
     }

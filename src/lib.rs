@@ -12,7 +12,10 @@ mod client;
 mod config;
 mod data_dir;
 mod demo;
+mod diagram;
 mod directives;
+mod effect;
+mod evaluate;
 mod fields;
 mod history;
 mod lists;
@@ -33,7 +36,7 @@ mod throttle;
 mod tls;
 mod visitor;
 
-pub use cli::main;
+pub use cli::run;
 
 /// Property tests run the same cases every time.
 #[cfg(test)]

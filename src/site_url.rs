@@ -118,3 +118,10 @@ pub fn is_loopback(host: &str) -> bool {
         || host.ends_with(".localhost")
         || host_address(host).is_some_and(|address| address.is_loopback())
 }
+
+/// With or without `www.`, and in any case.
+pub fn is_same_host(one: &str, other: &str) -> bool {
+    let [one, other] =
+        [one, other].map(|host| host.strip_prefix("www.").unwrap_or(host).trim_end_matches('.'));
+    one.eq_ignore_ascii_case(other)
+}

@@ -49,32 +49,45 @@ pub fn load<T: Stored>(path: &Path) -> Result<Option<T>, StoreError> {
 
 /// Writes a stored file, readable by its owner alone. Readers see the old file or the new one.
 pub fn save<T: Stored>(path: &Path, value: &T) -> Result<(), StoreError> {
-    write(path, value, |draft| draft.persist(path).map(drop).map_err(|failure| failure.error))
+    Draft::new(path, value)?.publish()
 }
 
-/// Like [`save`], but a file that another process wrote first stays.
-pub fn save_if_absent<T: Stored>(path: &Path, value: &T) -> Result<(), StoreError> {
-    write(path, value, |draft| match draft.persist_noclobber(path) {
-        Err(failure) if failure.error.kind() != io::ErrorKind::AlreadyExists => Err(failure.error),
-        _ => Ok(()),
-    })
+/// A stored file that is complete on disk, and is deleted unless it is published.
+pub struct Draft {
+    pub path: PathBuf,
+    file: NamedTempFile,
 }
 
-fn write<T: Stored>(
-    path: &Path,
-    value: &T,
-    publish: impl FnOnce(NamedTempFile) -> io::Result<()>,
-) -> Result<(), StoreError> {
-    let attempt = || {
-        let payload = postcard::to_stdvec(value).map_err(io::Error::other)?;
-        let mut draft = NamedTempFile::new_in(path.parent().unwrap_or(Path::new(".")))?;
-        writeln!(draft, "awars {} {}", T::KIND, T::VERSION)?;
-        draft.write_all(&crc32fast::hash(&payload).to_le_bytes())?;
-        draft.write_all(&payload)?;
-        draft.as_file().sync_all()?;
-        publish(draft)
-    };
-    attempt().map_err(|cause| StoreError::Write { path: path.into(), cause })
+impl Draft {
+    pub fn new<T: Stored>(path: &Path, value: &T) -> Result<Self, StoreError> {
+        let write = || {
+            let payload = postcard::to_stdvec(value).map_err(io::Error::other)?;
+            let mut file = NamedTempFile::new_in(path.parent().unwrap_or(Path::new(".")))?;
+            writeln!(file, "awars {} {}", T::KIND, T::VERSION)?;
+            file.write_all(&crc32fast::hash(&payload).to_le_bytes())?;
+            file.write_all(&payload)?;
+            file.as_file().sync_all()?;
+            Ok(Self { path: path.into(), file })
+        };
+        write().map_err(|cause| StoreError::Write { path: path.into(), cause })
+    }
+
+    pub fn publish(self) -> Result<(), StoreError> {
+        self.file
+            .persist(&self.path)
+            .map(drop)
+            .map_err(|failure| StoreError::Write { path: self.path, cause: failure.error })
+    }
+
+    /// A file that another process wrote first stays.
+    pub fn publish_if_absent(self) -> Result<(), StoreError> {
+        match self.file.persist_noclobber(&self.path) {
+            Err(failure) if failure.error.kind() != io::ErrorKind::AlreadyExists => {
+                Err(StoreError::Write { path: self.path, cause: failure.error })
+            }
+            _ => Ok(()),
+        }
+    }
 }
 
 fn split_header<T: Stored>(bytes: &[u8]) -> Option<(u32, &[u8])> {

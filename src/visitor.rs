@@ -27,7 +27,7 @@ pub fn seconds(time: std::time::SystemTime) -> Seconds {
     time.duration_since(std::time::UNIX_EPOCH).map_or(0, |since| since.as_secs() as Seconds)
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct VisitorId(#[serde(with = "postcard::fixint::le")] pub u64);
 
 /// Who a logged request was: a person viewing a page, or why it is no such view.

@@ -7,6 +7,8 @@ use crate::visitor::{Ident, Seconds, VisitorId};
 
 /// Starts a person's `ident` field, and is the version of that field's format.
 const PERSON_PREFIX: &[u8] = b"v1.";
+/// Ends it if the page was among the links in the visitor's last panel.
+const PROMPTED_SUFFIX: &[u8] = b".p";
 const MARKERS: [(Ident, &[u8]); 5] = [
     (Ident::Robot, b"robot"),
     (Ident::Prefetch, b"prefetch"),
@@ -22,6 +24,7 @@ const MAX_HEADER_BYTES: usize = 600;
 pub struct Line<'a> {
     pub address: &'a str,
     pub ident: Ident,
+    pub prompted: bool,
     pub time: Seconds,
     pub method: &'a str,
     pub target: &'a [u8],
@@ -37,6 +40,7 @@ impl Line<'_> {
         out.extend_from_slice(self.address.as_bytes());
         out.push(b' ');
         write_ident(self.ident, out);
+        out.extend_from_slice(if self.prompted { PROMPTED_SUFFIX } else { b"" });
         out.extend_from_slice(b" - [");
         write_time(self.time, out);
         out.extend_from_slice(b"] \"");
@@ -57,15 +61,17 @@ impl Line<'_> {
     }
 }
 
-/// Reads an `ident` field that the proxy wrote. `None` for any other server's.
-pub(super) fn parse_ident(field: &[u8]) -> Option<Ident> {
-    match field.strip_prefix(PERSON_PREFIX) {
-        Some(digits) => {
-            let id = u64::from_str_radix(str::from_utf8(digits).ok()?, 16).ok()?;
-            Some(Ident::Person(VisitorId(id)))
-        }
-        None => MARKERS.iter().find(|(_, marker)| *marker == field).map(|(ident, _)| *ident),
-    }
+/// Reads an `ident` field that the proxy wrote, and whether the view was prompted. `None` for any
+/// other server's.
+pub(super) fn parse_ident(field: &[u8]) -> Option<(Ident, bool)> {
+    let Some(person) = field.strip_prefix(PERSON_PREFIX) else {
+        return MARKERS.iter().find(|(_, marker)| *marker == field).map(|(ident, _)| (*ident, false));
+    };
+    let digits = person.strip_suffix(PROMPTED_SUFFIX).unwrap_or(person);
+    Some((
+        Ident::Person(VisitorId(u64::from_str_radix(str::from_utf8(digits).ok()?, 16).ok()?)),
+        digits.len() < person.len(),
+    ))
 }
 
 fn write_ident(ident: Ident, out: &mut Vec<u8>) {

@@ -162,6 +162,7 @@ mod tests {
         log.push(&Line {
             address: "192.0.2.1",
             ident: Ident::Robot,
+            prompted: false,
             time,
             method: "GET",
             target: target.as_bytes(),

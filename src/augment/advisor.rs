@@ -4,13 +4,20 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
+use super::Settings;
 use crate::catalog::Catalog;
 use crate::lists::Lists;
-use crate::model::Model;
+use crate::model::{Engine, Model, Query, Trail};
 use crate::page::PageKey;
+use crate::session::VisitSoFar;
+use crate::visitor::{DAY, Seconds, now};
 
-/// Rules are matched against this many of a visit's latest pages, which bounds the work.
+/// The model sees this many of a visit's latest pages, which bounds the work.
 const RECENT_PAGES: usize = 10;
+/// Once a page has this many visits, its panel is no longer filled up from the site's structure.
+const WELL_KNOWN: u32 = 10;
+/// For this long, a page with no history may take the last place in related pages' panels.
+const TRIAL_PERIOD: Seconds = 14 * DAY;
 
 #[derive(Default)]
 pub struct Advisor {
@@ -22,24 +29,24 @@ pub struct Advisor {
     targets: Vec<Option<u32>>,
     /// For each listing, the model's pages: more than one if an alias was learned after mining.
     pages_of_listing: Lists,
+    /// For each listing, whether it is recent and has no history.
+    is_newcomer: Vec<bool>,
 }
 
 /// What a panel is wanted for.
 #[derive(Clone, Copy)]
 pub struct Occasion<'a> {
     pub page: PageKey,
-    /// Earlier pages, the most recent last.
-    pub history: &'a [PageKey],
+    pub visit: &'a VisitSoFar,
     /// The page's language, for when the catalog does not know it.
     pub language: Option<&'a str>,
-    pub pinned: &'a [PageKey],
-    pub count: usize,
+    pub settings: &'a Settings,
 }
 
 impl Advisor {
     pub fn new(model: Arc<Model>, catalog: Arc<Catalog>) -> Self {
         let (mut unlisted, mut listed) = (HashMap::default(), Vec::new());
-        let target = |((name, _), page): ((&str, u32), u32)| {
+        let target = |(name, page): (&str, u32)| {
             let key = PageKey::of(name);
             let listing = catalog.listing_of(key);
             match listing {
@@ -48,9 +55,13 @@ impl Advisor {
             }
             listing.filter(|&listing| catalog.listings()[listing as usize].withheld.is_none())
         };
-        let targets = model.pages().zip(0..).map(target).collect();
-        let pages_of_listing = Lists::grouped(catalog.listings().len(), listed.into_iter());
-        Self { model, catalog, unlisted, targets, pages_of_listing }
+        let targets = model.names().zip(0..).map(target).collect();
+        let (pages_of_listing, now) = (Lists::grouped(catalog.listings().len(), listed.into_iter()), now());
+        let histories = catalog.listings().iter().zip(pages_of_listing.iter());
+        let is_newcomer = histories
+            .map(|(listing, pages)| pages.is_empty() && listing.first_seen + TRIAL_PERIOD > now)
+            .collect();
+        Self { model, catalog, unlisted, targets, pages_of_listing, is_newcomer }
     }
 
     /// How many of the model's pages may be linked to.
@@ -58,37 +69,73 @@ impl Advisor {
         self.targets.iter().flatten().count()
     }
 
-    /// Pinned pages, then the rules' best, then the current page's companions, as places in
-    /// the catalog's listings.
-    pub fn links(&self, occasion: Occasion) -> Vec<u32> {
-        let listings = self.catalog.listings();
-        let visit = || occasion.history.iter().chain([&occasion.page]);
-        let seen: Vec<u32> = visit().filter_map(|&page| self.catalog.listing_of(page)).collect();
-        let current = self.catalog.listing_of(occasion.page).map(|listing| &listings[listing as usize]);
-        let language = current.map_or(occasion.language, |current| current.language.as_deref());
+    /// The model's own, or while there is none, the one that will be mined.
+    pub fn engine(&self, configured: Option<Engine>) -> Engine {
+        if self.model.provenance.sessions > 0 { self.model.engine() } else { configured.unwrap_or_default() }
+    }
+
+    /// Pinned pages, then the model's best, then those that the site's structure suggests, as
+    /// places in the catalog's listings.
+    pub fn links(&self, Occasion { page, visit, language, settings }: Occasion) -> Vec<u32> {
+        let (catalog, config) = (&*self.catalog, &settings.config);
+        let (listings, count, engine) =
+            (catalog.listings(), config.panel.links, self.engine(config.mining.engine));
+        let pages = || visit.pages.iter().chain([&page]);
+        let seen: Vec<u32> = pages().filter_map(|&page| catalog.listing_of(page)).collect();
+        let current = catalog.listing_of(page);
+        let language = current.map_or(language, |current| listings[current as usize].language.as_deref());
         let suits = |listing: &u32| {
             let other = listings[*listing as usize].language.as_deref();
             !seen.contains(listing) && language.zip(other).is_none_or(|(language, other)| language == other)
         };
-        let target = |page: u32| self.targets[page as usize].filter(suits);
+        let is_useful = |listing: &u32| {
+            suits(listing)
+                && (config.panel.site_wide_links || !catalog.structure.is_site_wide[*listing as usize])
+        };
+        let target = |page: u32| self.targets[page as usize].filter(is_useful);
 
-        let recent: Vec<u32> =
-            visit().rev().take(RECENT_PAGES).flat_map(|&page| self.in_model(page)).copied().collect();
+        let mut recent: Vec<u32> =
+            pages().rev().take(RECENT_PAGES).flat_map(|&page| self.in_model(page)).copied().collect();
+        recent.reverse();
         // A few more than needed, since some may turn out to have the same text.
-        let by_rules = self.model.recommend(&recent, occasion.count + 3, |page| target(page).is_some());
-        let companions = self.in_model(occasion.page).iter().flat_map(|&page| self.model.companions(page));
-        let pinned = occasion.pinned.iter().filter_map(|&page| self.catalog.listing_of(page)).filter(suits);
+        let query = Query { engine, top: count + 3, no_filler: true };
+        let mined = self
+            .model
+            .recommend(query, &Trail { pages: &recent, dwell: visit.dwell }, |page| target(page).is_some());
+        let related = current
+            .filter(|_| engine == Engine::Blend)
+            .map_or(&[][..], |current| &catalog.structure.related[current as usize]);
 
-        let mut links = Vec::new();
-        for listing in pinned.chain(by_rules.into_iter().chain(companions).filter_map(target)) {
-            let link = &listings[listing as usize];
-            let mut others = links.iter().map(|&other: &u32| &listings[other as usize]).chain(current);
-            if link.withheld.is_none() && !others.any(|other| other.text == link.text) {
-                links.push(listing);
+        let mut links = Vec::with_capacity(count);
+        let mut fill = |candidates: &mut dyn Iterator<Item = u32>, up_to: usize| {
+            while links.len() < up_to
+                && let Some(listing) = candidates.next()
+            {
+                let link = &listings[listing as usize];
+                if link.withheld.is_none()
+                    && !links.iter().chain(&current).any(|&other| listings[other as usize].text == link.text)
+                {
+                    links.push(listing);
+                }
             }
-            if links.len() == occasion.count {
-                break;
-            }
+        };
+        fill(&mut settings.pinned.iter().filter_map(|&page| catalog.listing_of(page)).filter(suits), count);
+        let mut learned = mined.iter().filter_map(|found| target(found.page));
+        fill(&mut learned, count.saturating_sub(1).max(2).min(count));
+        fill(
+            &mut related
+                .iter()
+                .copied()
+                .take(count)
+                .filter(|&other| self.is_newcomer[other as usize])
+                .filter(is_useful)
+                .take(1),
+            count,
+        );
+        fill(&mut learned, count);
+        let visits: u32 = self.in_model(page).iter().map(|&page| self.model.pages[page as usize].1).sum();
+        if visits < WELL_KNOWN || mined.is_empty() {
+            fill(&mut related.iter().copied().filter(is_useful), count);
         }
         links
     }

@@ -64,9 +64,17 @@ pub fn describe_rewritten(headers: &mut HeaderMap, coding: Coding, coding_was_ch
         Coding::Identity => drop(headers.remove(CONTENT_ENCODING)),
         coding => drop(headers.insert(CONTENT_ENCODING, HeaderValue::from_static(coding.name()))),
     }
-    if coding_was_chosen && !has_member(headers, VARY, "accept-encoding") && !has_member(headers, VARY, "*") {
+    if coding_was_chosen {
+        vary_on(headers, "Accept-Encoding");
+    }
+}
+
+pub fn vary_on(headers: &mut HeaderMap, name: &'static str) {
+    if !headers.contains_key(VARY) {
+        headers.insert(VARY, HeaderValue::from_static(name));
+    } else if !has_member(headers, VARY, name) && !has_member(headers, VARY, "*") {
         // One line, since some caches read only the first.
-        let merged = members(headers, VARY).chain(["Accept-Encoding"]).collect::<Vec<_>>().join(", ");
+        let merged = members(headers, VARY).chain([name]).collect::<Vec<_>>().join(", ");
         headers.insert(VARY, merged.try_into().unwrap_or(HeaderValue::from_static("*")));
     }
 }

@@ -13,8 +13,10 @@ use super::view::Inquiry;
 use crate::access_log::Line;
 use crate::body::{BoxError, ByteBody};
 use crate::config::LogFormat;
+use crate::effect::is_held_out;
 use crate::page::PageKey;
 use crate::rewrite::{Replay, Spliced};
+use crate::sync::lock;
 use crate::visitor::Ident;
 
 pub struct AugmentedBody<B> {
@@ -31,7 +33,10 @@ pub(super) struct Entry {
     pub site: Arc<Site>,
     pub inquiry: Inquiry,
     pub ident: Ident,
+    /// The page, under its canonical address.
     pub key: Option<PageKey>,
+    /// Its links, even if this visitor is held out.
+    pub offered: Box<[PageKey]>,
     pub status: StatusCode,
     pub bytes: u64,
 }
@@ -100,16 +105,22 @@ impl<B: ByteBody> Body for AugmentedBody<B> {
 }
 
 impl Entry {
-    fn record(&self) {
-        let (Site { state, settings }, inquiry) = (&*self.site, &self.inquiry);
+    fn record(self) {
+        let (Site { state, settings }, inquiry, mut prompted) = (&*self.site, &self.inquiry, false);
         if let (Ident::Person(visitor), Some(page), &Method::GET) = (self.ident, self.key, &inquiry.method) {
-            state.sessions.record(visitor, page, inquiry.time);
+            let (counts, holdout) =
+                (state.sessions.record(visitor, page, self.offered, inquiry.time), settings.config.holdout);
+            prompted = counts.follows > 0 && !is_held_out(visitor, holdout);
+            if counts.pages > 0 {
+                lock(&state.effect).count(visitor, holdout, counts);
+            }
             state.count_view();
         }
         let referrer = inquiry.referrer.as_ref().map_or(&b""[..], HeaderValue::as_bytes);
         state.log.push(&Line {
             address: inquiry.client.address.text.to_str().unwrap_or("-"),
             ident: self.ident,
+            prompted,
             time: inquiry.time,
             method: inquiry.method.as_str(),
             target: inquiry.target().as_bytes(),

@@ -22,7 +22,7 @@ use http::{Request, Response};
 use tower_service::Service;
 
 use crate::body::ByteBody;
-pub use advisor::Advisor;
+pub use advisor::{Advisor, Occasion};
 pub use logged::AugmentedBody;
 pub use reason::NoPanel;
 pub use settings::Settings;

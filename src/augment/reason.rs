@@ -29,6 +29,7 @@ pub enum NoPanel {
     PasswordForm,
     NoModel,
     NoLinks,
+    Holdout,
     Undecodable,
     Encoding,
     NotADocument,

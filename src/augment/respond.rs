@@ -21,7 +21,8 @@ use crate::directives::Directives;
 use crate::fields::{charset, has_member, is_attachment, is_html, value};
 use crate::page::PageKey;
 use crate::panel::Surroundings;
-use crate::rewrite::{Accepted, Coding, Facts, Format, Replay, Rewritten, Supplier, Unsuitable};
+use crate::rewrite::{Accepted, Coding, Facts, Format, Replay, Rewritten, Unsuitable};
+use crate::session::VisitSoFar;
 use crate::visitor::Ident;
 
 /// Whether the response is a page to log. Tells the catalog of a page that has gone or moved.
@@ -76,17 +77,33 @@ pub(super) async fn to_page<B: ByteBody>(
     if head.status == StatusCode::OK && inquiry.method == Method::GET && view.ident != Ident::OtherHost {
         tell_catalog(&site, &inquiry, &view, &head.headers);
     }
-    let (ident, key) = (view.ident, view.key);
-    let content = match offer(&site, &inquiry, view, &head, stays_shared) {
+    let (ident, key) = (view.ident, view.key.map(|key| view.advisor.catalog.canonical_key(key)));
+    // A cache would hand the held-out form of a shared page to everyone.
+    let (is_held_out, is_compared) =
+        (view.is_held_out(&site) && !stays_shared, !stays_shared || config.holdout.fraction() == 0.0);
+    let offer = offer(&site, &inquiry, view, &head, stays_shared);
+    let offered = offer.iter().filter(|_| is_compared).flat_map(|(_, offer)| offer.keys()).collect();
+    let content = match offer {
+        Ok(_) if is_held_out => {
+            // As with a panel, or the browser's cache would hide more of this group's views.
+            caching::make_private(&mut head.headers);
+            site.state.outcomes.count(Err(NoPanel::Holdout));
+            Content::Replay(Replay::unread(body))
+        }
         Err(reason) => {
             site.state.outcomes.count(Err(reason));
             Content::Replay(Replay::unread(body))
         }
-        Ok((format, supplier)) => {
+        Ok((format, offer)) => {
             let (coding, content) = if inquiry.method == Method::HEAD {
                 (Some(format.coding), Content::Replay(Replay::unread(body)))
             } else {
-                match site.settings.rewriter.rewrite(body, format, supplier).await {
+                match site
+                    .settings
+                    .rewriter
+                    .rewrite(body, format, Box::new(move |found| offer.conclude(found)))
+                    .await
+                {
                     Rewritten::Untouched(body) => (None, Content::Replay(body)),
                     Rewritten::Whole(coding, body) => (Some(coding), Content::Replay(body)),
                     Rewritten::Streaming(coding, body) => (Some(coding), Content::Spliced(body)),
@@ -98,14 +115,16 @@ pub(super) async fn to_page<B: ByteBody>(
                     coding,
                     format.coding != Coding::Identity || config.compress,
                 );
-                if !stays_shared {
+                if stays_shared {
+                    caching::vary_on(&mut head.headers, "Sec-Fetch-Mode");
+                } else {
                     caching::make_private(&mut head.headers);
                 }
             }
             content
         }
     };
-    let entry = Entry { site, inquiry, ident, key, status: head.status, bytes: 0 };
+    let entry = Entry { site, inquiry, ident, key, offered, status: head.status, bytes: 0 };
     Response::from_parts(head, AugmentedBody::logged(content, entry))
 }
 
@@ -160,13 +179,13 @@ fn offer(
     view: View,
     head: &Parts,
     stays_shared: bool,
-) -> Result<(Format, Supplier), NoPanel> {
+) -> Result<(Format, Offer), NoPanel> {
     let config = &site.settings.config;
     view.check(site, inquiry)?;
     check_head(head, config.ignore_no_transform)?;
     let coding = Coding::of(&head.headers).ok_or(NoPanel::Undecodable)?;
     let history = if stays_shared || config.personalize == Personalize::Never {
-        Vec::new()
+        VisitSoFar::default()
     } else {
         view.history(site, inquiry)
     };
@@ -187,7 +206,7 @@ fn offer(
         https: inquiry.client.https,
         host: inquiry.host.clone(),
     };
-    Ok((format, Box::new(move |found| offer.conclude(found))))
+    Ok((format, offer))
 }
 
 fn check_head(head: &Parts, ignore_no_transform: bool) -> Result<(), NoPanel> {
@@ -207,7 +226,12 @@ fn check_head(head: &Parts, ignore_no_transform: bool) -> Result<(), NoPanel> {
 }
 
 /// Places in the catalog's listings. Never empty.
-fn links(site: &Site, view: &View, history: &[PageKey], language: Option<&str>) -> Result<Vec<u32>, NoPanel> {
+fn links(
+    site: &Site,
+    view: &View,
+    history: &VisitSoFar,
+    language: Option<&str>,
+) -> Result<Vec<u32>, NoPanel> {
     let links =
         view.occasion(site, history).map(|occasion| view.advisor.links(Occasion { language, ..occasion }));
     let why_none = || if view.advisor.model.has_advice() { NoPanel::NoLinks } else { NoPanel::NoModel };
@@ -223,31 +247,39 @@ fn guarded<T>(work: impl FnOnce() -> Result<T, NoPanel>) -> Result<T, NoPanel> {
 struct Offer {
     site: Arc<Site>,
     view: View,
-    history: Vec<PageKey>,
+    history: VisitSoFar,
     links: Vec<u32>,
     https: bool,
     host: http::HeaderValue,
 }
 
 impl Offer {
+    fn keys(&self) -> impl Iterator<Item = PageKey> {
+        self.links.iter().map(|&link| self.view.advisor.catalog.listings()[link as usize].key)
+    }
+
     fn conclude(self, found: Result<&Facts, Unsuitable>) -> Option<Vec<u8>> {
-        if let (Err(Unsuitable::Noindex), true, Some(key)) = (found, self.view.is_public(), self.view.key) {
+        let panel = guarded(|| self.render(found?));
+        if let (Err(NoPanel::Noindex | NoPanel::PasswordForm), true, Some(key)) =
+            (&panel, self.view.is_public(), self.view.key)
+        {
             notify(&self.site, Notice::Doubt(key));
         }
-        let panel = guarded(|| self.render(found?));
         self.site.state.outcomes.count(panel.as_ref().map(drop).map_err(|&reason| reason));
         panel.ok()
     }
 
     fn render(&self, facts: &Facts) -> Result<Vec<u8>, NoPanel> {
         let (settings, language) = (&self.site.settings, facts.language.as_deref());
-        // For a public page, the catalog has already judged its forms and noted its language.
-        let relinked = match (self.view.is_public(), facts.has_password_field, language) {
-            (false, true, _) => return Err(NoPanel::PasswordForm),
-            (false, _, Some(_)) => Some(links(&self.site, &self.view, &self.history, language)?),
-            _ => None,
-        };
         let listings = self.view.advisor.catalog.listings();
+        let own = self.view.standing.and_then(Standing::listing).map(|listing| &listings[listing as usize]);
+        if facts.has_password_field && !own.is_some_and(|own| own.has_login_box) {
+            return Err(NoPanel::PasswordForm);
+        }
+        // For a public page, the catalog has already noted its language.
+        let relinked = (own.is_none() && language.is_some())
+            .then(|| links(&self.site, &self.view, &self.history, language))
+            .transpose()?;
         let links: Vec<_> =
             relinked.as_ref().unwrap_or(&self.links).iter().map(|&link| &listings[link as usize]).collect();
         let base = facts.has_base.then(|| match &settings.config.public_url {

@@ -6,7 +6,7 @@ use crate::config::Config;
 use crate::page::PageKey;
 use crate::panel::Panel;
 use crate::rewrite::{Placement, Rewriter};
-use crate::site_url::{host_address, host_name, is_loopback};
+use crate::site_url::{host_address, host_name, is_loopback, is_same_host};
 
 pub struct Settings {
     pub(super) config: Config,
@@ -36,13 +36,8 @@ impl Settings {
         if self.config.public_url.is_none() {
             return false;
         }
-        let host = host_name(host).trim_end_matches('.');
-        let is_site =
-            self.config.host_names().any(|name| without_www(host).eq_ignore_ascii_case(without_www(name)));
+        let host = host_name(host);
+        let is_site = self.config.host_names().any(|name| is_same_host(host, name));
         !(is_site || host.is_empty() || is_loopback(host) || host_address(host).is_some())
     }
-}
-
-fn without_www(host: &str) -> &str {
-    host.strip_prefix("www.").unwrap_or(host)
 }

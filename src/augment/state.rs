@@ -10,6 +10,7 @@ use super::advisor::Advisor;
 use super::reason::Outcomes;
 use crate::access_log::AccessLog;
 use crate::catalog::{Catalog, Notice};
+use crate::effect::Effect;
 use crate::model::Model;
 use crate::page::PageKey;
 use crate::session::Sessions;
@@ -23,6 +24,7 @@ pub struct SiteState {
     pub log: AccessLog,
     pub sessions: Sessions,
     pub outcomes: Outcomes,
+    pub effect: Mutex<Effect>,
     /// Never waited for: a notice that finds the queue full is dropped, and comes again.
     pub notices: mpsc::Sender<Notice>,
     advisor: ArcSwap<Advisor>,
@@ -36,12 +38,19 @@ pub struct SiteState {
 }
 
 impl SiteState {
-    pub fn new(key: VisitorKey, log: AccessLog, sessions: Sessions, notices: mpsc::Sender<Notice>) -> Self {
+    pub fn new(
+        key: VisitorKey,
+        log: AccessLog,
+        sessions: Sessions,
+        effect: Effect,
+        notices: mpsc::Sender<Notice>,
+    ) -> Self {
         Self {
             key,
             log,
             sessions,
             outcomes: Outcomes::default(),
+            effect: Mutex::new(effect),
             notices,
             advisor: ArcSwap::default(),
             replacing: Mutex::default(),

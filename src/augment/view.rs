@@ -11,9 +11,11 @@ use super::reason::NoPanel;
 use super::{Site, cookies};
 use crate::catalog::Standing;
 use crate::client::{Client, Route};
+use crate::effect::is_held_out;
 use crate::fields::contains;
 use crate::page::{Page, PageKey, looks_like_asset, split_absolute};
 use crate::rewrite::Accepted;
+use crate::session::VisitSoFar;
 use crate::site_url::host_name;
 use crate::visitor::{Ident, Seconds, VisitorId, is_robot, now};
 
@@ -42,12 +44,15 @@ impl Inquiry {
     pub(super) fn read<B>(site: &Site, request: &mut Request<B>) -> Self {
         let config = &site.settings.config;
         let client = request.extensions().get::<Client>().expect("the listener adds the client").clone();
-        if client.route == Route::UntrustedProxy && !config.trusted_proxies.contains(client.address.ip) {
+        if client.route == Route::UntrustedProxy
+            && !config.proxy_protocol
+            && !config.trusted_proxies.contains(client.address.ip)
+        {
             site.state.untrusted_proxy_warning.call_once(|| {
                 let peer = client.address.ip;
                 tracing::warn!(
                     "{peer} forwards requests but is not trusted, so its visitors get no personal panels. \
-                     If it is your proxy, add this line to proxy.toml: trusted_proxies = [\"{peer}\"]"
+                     If it is your proxy, add it to this line of proxy.toml: trusted_proxies = [\"{peer}\"]"
                 );
             });
         }
@@ -122,10 +127,12 @@ impl Inquiry {
     fn expects_panel(&self, site: &Site) -> bool {
         let view = View::new(site, self);
         let is_page = matches!(view.standing, Some(Standing::Public(_))) || self.is_navigation();
-        let has_links = |history: &[PageKey]| {
+        let has_links = |history: &VisitSoFar| {
             view.occasion(site, history).is_some_and(|occasion| !view.advisor.links(occasion).is_empty())
         };
-        is_page && view.check(site, self).is_ok() && (has_links(&[]) || has_links(&view.history(site, self)))
+        is_page
+            && view.check(site, self).is_ok()
+            && (has_links(&VisitSoFar::default()) || has_links(&view.history(site, self)))
     }
 }
 
@@ -199,19 +206,18 @@ impl View {
     }
 
     /// The visit's earlier pages, unless they may be someone else's.
-    pub(super) fn history(&self, site: &Site, inquiry: &Inquiry) -> Vec<PageKey> {
+    pub(super) fn history(&self, site: &Site, inquiry: &Inquiry) -> VisitSoFar {
         let is_shared_address =
             inquiry.client.route == Route::UntrustedProxy && inquiry.visit_cookie.is_none();
-        let Some(visitor) = self.visitor.filter(|_| !is_shared_address) else { return Vec::new() };
-        let history = site.state.sessions.pages(visitor, inquiry.time);
-        let catalog = &self.advisor.catalog;
+        let Some(visitor) = self.visitor.filter(|_| !is_shared_address) else { return VisitSoFar::default() };
+        let history = site.state.sessions.visit(visitor, inquiry.time);
         let is_in_visit = |referrer: PageKey| {
-            let listing = catalog.listing_of(referrer);
-            history.contains(&referrer)
-                || listing.is_some() && history.iter().any(|&seen| catalog.listing_of(seen) == listing)
+            [referrer, self.advisor.catalog.canonical_key(referrer)]
+                .iter()
+                .any(|key| history.pages.contains(key))
         };
         // A colleague at the same address, with the same browser, comes from a page of their own.
-        if self.referrer(inquiry).is_none_or(is_in_visit) { history } else { Vec::new() }
+        if self.referrer(inquiry).is_none_or(is_in_visit) { history } else { VisitSoFar::default() }
     }
 
     /// The page on this site that the visitor came from.
@@ -223,14 +229,11 @@ impl View {
         is_site.then(|| Page::parse(target).map(|page| page.key()))?
     }
 
-    pub(super) fn occasion<'a>(&self, site: &'a Site, history: &'a [PageKey]) -> Option<Occasion<'a>> {
-        let settings = &site.settings;
-        Some(Occasion {
-            page: self.key?,
-            history,
-            language: None,
-            pinned: &settings.pinned,
-            count: settings.config.panel.links,
-        })
+    pub(super) fn occasion<'a>(&self, site: &'a Site, visit: &'a VisitSoFar) -> Option<Occasion<'a>> {
+        Some(Occasion { page: self.key?, visit, language: None, settings: &site.settings })
+    }
+
+    pub(super) fn is_held_out(&self, site: &Site) -> bool {
+        self.visitor.is_some_and(|visitor| is_held_out(visitor, site.settings.config.holdout))
     }
 }

@@ -4,9 +4,11 @@ use foldhash::HashMap;
 
 use super::reach::{Reach, assess, index_twin};
 use super::standing::{NotListed, Standing};
+use super::structure::Structure;
 use super::survey::{Content, Entry, Finding, Survey};
 use super::{Catalog, Listing, Policy, Progress, titles};
-use crate::page::Page;
+use crate::lists::Lists;
+use crate::page::{Page, PageKey};
 
 const MAX_ALIAS_HOPS: usize = 8;
 /// Parameters by which wikis and blogs show a page in another way, with no other sign of it.
@@ -38,7 +40,10 @@ impl Catalog {
         let public: Vec<_> = public_pages(survey, &verdicts).collect();
         let texts = titles::link_texts(&public.iter().map(|&(.., content)| content).collect::<Vec<_>>());
         let listing_at: HashMap<usize, u32> = public.iter().map(|&(index, ..)| index).zip(0..).collect();
-        let listings = public.iter().zip(texts).map(|(&(_, page, content), text)| Listing {
+        let listings = public.iter().zip(texts).map(|(&(index, page, content), text)| Listing {
+            key: page.key(),
+            first_seen: survey.pages[index].first_seen,
+            has_login_box: content.password_forms.is_some(),
             withheld: withheld(page, content, &text, policy),
             page: page.clone(),
             text,
@@ -57,7 +62,8 @@ impl Catalog {
                 }
                 (_, listing) => listing.map_or(Standing::Not(NotListed::Pending), Standing::Public),
             };
-        let mut standings: HashMap<_, _> = survey.pages.keys().copied().zip((0..).map(standing)).collect();
+        let mut standings: HashMap<PageKey, Standing> =
+            survey.pages.keys().copied().zip((0..).map(standing)).collect();
         for (listing, number) in listings.iter().zip(0..) {
             let never_fetched =
                 |twin: &Page| survey.pages.get(&twin.key()).is_none_or(|entry| entry.finding.is_none());
@@ -65,7 +71,21 @@ impl Catalog {
                 standings.insert(twin.key(), Standing::Public(number));
             }
         }
-        Self { site: survey.site.clone(), progress: Progress::Starting, standings, listings }
+        let listing_of = |page: PageKey| standings.get(&page)?.listing();
+        let mut last_linked_from = vec![u32::MAX; listings.len()];
+        let mut links = Lists::default();
+        for (listing, own) in listings.iter().zip(0..) {
+            let is_new = |&other: &u32| {
+                other != own && std::mem::replace(&mut last_linked_from[other as usize], own) != own
+            };
+            links.push(survey.links_on(listing.key).filter_map(listing_of).filter(is_new));
+        }
+        let next = public
+            .iter()
+            .map(|(.., content)| content.next.iter().filter_map(|page| listing_of(page.key())))
+            .collect();
+        let structure = Structure::new(&listings, &links, &next);
+        Self { site: survey.site.clone(), progress: Progress::Starting, structure, standings, listings }
     }
 }
 

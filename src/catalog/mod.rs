@@ -11,6 +11,7 @@ mod inspect;
 mod reach;
 mod sitemap;
 mod standing;
+mod structure;
 mod survey;
 mod titles;
 
@@ -20,13 +21,17 @@ use crate::config::Config;
 use crate::page::{Page, PageKey};
 use crate::patterns::Patterns;
 use crate::site_url::SiteUrl;
+use crate::visitor::Seconds;
 pub use crawler::{Crawler, Notice, Setup};
 pub use standing::{NotListed, Standing};
+use structure::Structure;
+pub use survey::Survey;
 
 #[derive(Default)]
 pub struct Catalog {
     pub site: Option<SiteUrl>,
     pub progress: Progress,
+    pub structure: Structure,
     standings: HashMap<PageKey, Standing>,
     listings: Vec<Listing>,
 }
@@ -35,6 +40,9 @@ pub struct Catalog {
 #[derive(Debug)]
 pub struct Listing {
     pub page: Page,
+    pub key: PageKey,
+    pub first_seen: Seconds,
+    pub has_login_box: bool,
     pub text: String,
     pub description: String,
     pub image: Option<Page>,
@@ -98,6 +106,17 @@ impl Catalog {
             Some(Standing::Not(reason)) => Some(reason),
             None => Some(NotListed::Unlinked),
         }
+    }
+
+    /// Whether the page has been looked at and will not be linked to.
+    pub fn rules_out(&self, name: &str) -> bool {
+        let key = PageKey::of(name);
+        self.standing(key).is_some()
+            && !matches!(self.why_not_listed(key), None | Some(NotListed::Pending | NotListed::Unreachable))
+    }
+
+    pub fn canonical_key(&self, page: PageKey) -> PageKey {
+        self.listing_of(page).map_or(page, |listing| self.listings[listing as usize].key)
     }
 
     /// The page that `name` is an alias of.

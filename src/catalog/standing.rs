@@ -67,7 +67,8 @@ impl NotListed {
             Self::Pending => "Wait: the catalog fetches ten pages a second.",
             Self::Unreachable => "See the origin's own log.",
             Self::Status(_) | Self::Redirects => {
-                "If the site answers only to its own host name, set --public-url to that name."
+                "If the site answers only to its own host name, set --public-url to that name. \
+                 If it lives under a sub-path, add that path to --origin."
             }
             Self::Excluded => "Change those patterns.",
             Self::Untitled => "Give pages a <title>.",

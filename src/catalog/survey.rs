@@ -45,6 +45,7 @@ pub(super) struct Entry {
     /// A person has loaded it as a page, so fetching it does nothing new to the site.
     pub visited: bool,
     pub finding: Option<Finding>,
+    pub first_seen: Seconds,
     pub checked: Seconds,
     /// When to fetch it. 0 until it has been tried under the site's current address.
     pub due: Seconds,
@@ -103,6 +104,7 @@ impl Survey {
                     page,
                     visited: false,
                     finding: None,
+                    first_seen: crate::visitor::now(),
                     checked: 0,
                     due: 0,
                     failures: 0,
@@ -111,6 +113,12 @@ impl Survey {
                 })
             }),
         }
+    }
+
+    /// The pages that a page links to, in order.
+    pub fn links_on(&self, page: PageKey) -> impl Iterator<Item = PageKey> {
+        let content = self.pages.get(&page).and_then(Entry::content).into_iter();
+        content.flat_map(|content| content.links.iter().copied().chain(content.next.iter().map(Page::key)))
     }
 
     pub(super) fn root(&self) -> Option<Page> {

@@ -1,7 +1,11 @@
 //! The command line.
 
+mod evaluate;
+mod input;
+mod lattice;
 mod mine;
 mod recommend;
+mod report;
 mod rules;
 mod serve;
 
@@ -9,11 +13,12 @@ use std::io::{self, BufWriter, StdoutLock, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
-use clap::{Args, Parser, Subcommand, ValueEnum};
+use anyhow::{Context, Result, ensure};
+use clap::{Args, Parser, Subcommand};
 
 use crate::config::Config;
-use crate::model::Model;
+use crate::model::{Engine, Model};
+use crate::page::Page;
 use crate::store;
 
 /// A reverse proxy that adds a "Recommended pages" panel to any website
@@ -53,12 +58,12 @@ enum Command {
     Rules(rules::Rules),
     /// Print the pages that the model recommends after a visit
     Recommend(recommend::Recommend),
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-enum Engine {
-    /// Rules from the Web Usage Lattice
-    Wul,
+    /// Draw the model's Web Usage Lattice
+    Lattice(lattice::Lattice),
+    /// Compare engines on visits that they were not trained on
+    Evaluate(evaluate::Evaluate),
+    /// Say how often the links are followed, and what the panel changes
+    Report(report::Report),
 }
 
 impl Files {
@@ -72,6 +77,11 @@ impl Files {
         self.config()?.select(self.site.as_deref())
     }
 
+    /// For commands that need no data directory, and so work without `--site` too.
+    fn site_if_named(&self) -> Result<Config> {
+        self.site().or_else(|fault| if self.site.is_none() { self.config() } else { Err(fault) })
+    }
+
     fn model(&self) -> Result<Model> {
         let path = self.site()?.data_dir().model();
         store::load(&path)?
@@ -79,9 +89,9 @@ impl Files {
     }
 }
 
-/// Runs the command that the process was started with.
-pub fn main() -> ExitCode {
-    let Cli { files, command } = Cli::parse();
+/// Runs a command line, whose first item is the program's name. It may be called once in a process.
+pub fn run(arguments: impl IntoIterator<Item = std::ffi::OsString>) -> ExitCode {
+    let Cli { files, command } = Cli::parse_from(arguments);
     tracing_subscriber::fmt()
         .with_writer(io::stderr)
         .with_target(false)
@@ -93,6 +103,9 @@ pub fn main() -> ExitCode {
         Command::Serve(serve) => serve.run(&files),
         Command::Mine(mine) => mine.run(&files),
         Command::Sessions(sessions) => sessions.run(&files),
+        Command::Lattice(lattice) => lattice.run(&files),
+        Command::Evaluate(evaluate) => evaluate.run(&files),
+        Command::Report(report) => report.run(&files),
         Command::Rules(rules) => rules.run(&files),
         Command::Recommend(recommend) => recommend.run(&files),
     };
@@ -113,11 +126,28 @@ pub fn main() -> ExitCode {
     }
 }
 
+/// The engine asked for, or else the model's own.
+fn engine_of(model: &Model, asked: Option<Engine>) -> Result<Engine> {
+    let engine = asked.unwrap_or(model.engine());
+    ensure!(
+        model.supports(engine),
+        "the model was mined for {}: run `awars mine --engine {engine}` first",
+        model.engine()
+    );
+    Ok(engine)
+}
+
+/// Finds a page by its name in the model, or by any other spelling of its address.
+fn page_finder(model: &Model) -> impl Fn(&str) -> Option<u32> {
+    let numbers: foldhash::HashMap<&str, u32> = model.names().zip(0..).collect();
+    move |page| numbers.get(page).or_else(|| numbers.get(Page::parse(page)?.as_str())).copied()
+}
+
 fn stdout() -> BufWriter<StdoutLock<'static>> {
     BufWriter::with_capacity(1 << 16, io::stdout().lock())
 }
 
-fn write_pages<'a>(out: &mut impl Write, pages: impl Iterator<Item = &'a str>) -> io::Result<()> {
+fn write_pages<'a>(out: &mut (impl Write + ?Sized), pages: impl Iterator<Item = &'a str>) -> io::Result<()> {
     for (place, page) in pages.enumerate() {
         out.write_all(if place == 0 { b"" } else { b" " })?;
         out.write_all(page.as_bytes())?;

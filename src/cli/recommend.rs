@@ -4,14 +4,14 @@ use std::io::{self, BufRead, BufReader, Write};
 
 use anyhow::Result;
 use clap::Args;
-use foldhash::HashMap;
 
-use super::{Engine, Files, stdout, write_pages};
-use crate::page::Page;
+use super::{Files, engine_of, page_finder, stdout, write_pages};
+use crate::model::{Dwell, Engine, Model, Query, Scored, Trail};
 
 #[derive(Args)]
 pub struct Recommend {
-    /// The visit so far. Without any, reads one visit a line from standard input
+    /// The visit so far. PAGE@SECONDS tells ARsim the time spent on a page. Without any, reads one
+    /// visit a line from standard input
     pages: Vec<String>,
     /// How to recommend [default: the model's own]
     #[arg(long, value_enum)]
@@ -19,35 +19,58 @@ pub struct Recommend {
     /// The most pages to print for a visit
     #[arg(long, default_value_t = 5, value_name = "N")]
     top: usize,
+    /// Print each page on a line of its own, with its score and the evidence for it
+    #[arg(long)]
+    explain: bool,
 }
 
 impl Recommend {
     pub fn run(self, files: &Files) -> Result<()> {
         let (model, mut out) = (files.model()?, stdout());
-        let numbers: HashMap<&str, u32> = model.pages().map(|(name, _)| name).zip(0..).collect();
-        let number =
-            |page: &str| numbers.get(page).or_else(|| numbers.get(Page::parse(page)?.as_str())).copied();
-        let answer = |visit: Vec<u32>| {
-            model.recommend(&visit, self.top, |_| true).into_iter().map(|page| model.name(page))
+        let (query, find) = (
+            Query { engine: engine_of(&model, self.engine)?, top: self.top, no_filler: false },
+            page_finder(&model),
+        );
+        let step = |word: &str| match (find(word), word.rsplit_once('@')) {
+            (None, Some((page, seconds))) => {
+                (find(page), seconds.parse::<f32>().ok().filter(|seconds| (0.0..1e9).contains(seconds)))
+            }
+            (page, _) => (page, None),
+        };
+        let answer = |steps: Vec<(Option<u32>, Option<f32>)>, out: &mut dyn Write| {
+            let pages: Vec<u32> = steps.iter().filter_map(|&(page, _)| page).collect();
+            let left: Vec<f32> = steps.iter().rev().skip(1).filter_map(|&(_, seconds)| seconds).collect();
+            let dwell = left
+                .first()
+                .map(|&previous| Dwell { previous, mean: left.iter().sum::<f32>() / left.len() as f32 });
+            let trail = Trail { pages: &pages, dwell };
+            let found = if steps.is_empty() { Vec::new() } else { model.recommend(query, &trail, |_| true) };
+            if !self.explain {
+                return write_pages(out, found.iter().map(|found| model.name(found.page)));
+            }
+            for found in &found {
+                writeln!(
+                    out,
+                    "{}  {:.3}  {}",
+                    model.name(found.page),
+                    found.score,
+                    evidence(&model, query.engine, &trail, found)
+                )?;
+            }
+            if self.pages.is_empty() { writeln!(out) } else { Ok(()) }
         };
         if !self.pages.is_empty() {
-            for page in self.pages.iter().filter(|page| number(page).is_none()) {
-                eprintln!("The model does not know {page:?}.");
-            }
-            write_pages(&mut out, answer(self.pages.iter().filter_map(|page| number(page)).collect()))?;
+            self.pages
+                .iter()
+                .filter(|page| step(page).0.is_none())
+                .for_each(|page| eprintln!("The model does not know {page:?}."));
+            answer(self.pages.iter().map(|page| step(page)).collect(), &mut out)?;
             return Ok(out.flush()?);
         }
-        let (mut input, mut line) = (
-            BufReader::new(
-                encoding_rs_io::DecodeReaderBytesBuilder::new().strip_bom(true).build(io::stdin().lock()),
-            ),
-            Vec::new(),
-        );
+        let input = encoding_rs_io::DecodeReaderBytesBuilder::new().strip_bom(true).build(io::stdin().lock());
+        let (mut input, mut line) = (BufReader::new(input), Vec::new());
         while input.read_until(b'\n', &mut line)? > 0 {
-            write_pages(
-                &mut out,
-                answer(String::from_utf8_lossy(&line).split_whitespace().filter_map(number).collect()),
-            )?;
+            answer(String::from_utf8_lossy(&line).split_whitespace().map(step).collect(), &mut out)?;
             line.clear();
             // A program on the other end may wait for this answer before it asks again.
             if input.buffer().is_empty() {
@@ -55,5 +78,43 @@ impl Recommend {
             }
         }
         Ok(out.flush()?)
+    }
+}
+
+fn evidence(model: &Model, engine: Engine, trail: &Trail, found: &Scored) -> String {
+    match (engine, model.rules(engine), &model.blend) {
+        (Engine::Blend, Some(rules), Some(blend)) => {
+            let parts = blend
+                .explain(rules, trail, found.page)
+                .into_iter()
+                .take(3)
+                .filter(|(_, share)| *share >= 0.05);
+            parts
+                .map(|(kind, share)| format!("{kind} ({:.0}%)", share * 100.0))
+                .collect::<Vec<_>>()
+                .join(", ")
+        }
+        (_, Some(rules), _) => {
+            let applies = |rule: &crate::model::Rule| {
+                rule.consequent.contains(&found.page)
+                    && rule.antecedent.iter().all(|page| trail.pages.contains(page))
+            };
+            let best = rules
+                .iter()
+                .filter(applies)
+                .max_by(|a, b| a.confidence().total_cmp(&b.confidence()).then(a.count.cmp(&b.count)));
+            let names =
+                |pages: &[u32]| pages.iter().map(|&page| model.name(page)).collect::<Vec<_>>().join(" ");
+            best.map(|rule| {
+                format!(
+                    "in {} of the {} visits with {}",
+                    rule.count,
+                    rule.antecedent_count,
+                    names(rule.antecedent)
+                )
+            })
+            .unwrap_or_default()
+        }
+        _ => "similar in time spent to the last two pages, and read together with them".into(),
     }
 }

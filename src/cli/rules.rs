@@ -2,16 +2,16 @@
 
 use std::io::Write;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use clap::{Args, ValueEnum};
 use serde::Serialize;
 
-use super::{Engine, Files, stdout};
-use crate::model::{Model, Rule};
+use super::{Files, engine_of, stdout};
+use crate::model::{Engine, Model, Rule};
 
 #[derive(Args)]
 pub struct Rules {
-    /// Whose rules to print
+    /// Whose rules to print [default: the model's own]
     #[arg(long, value_enum)]
     engine: Option<Engine>,
     #[arg(long, value_enum, default_value = "table")]
@@ -54,7 +54,10 @@ impl<'a> Row<'a> {
 impl Rules {
     pub fn run(self, files: &Files) -> Result<()> {
         let (model, mut out) = (files.model()?, stdout());
-        let mut rules: Vec<Rule> = model.rules().iter().collect();
+        let rules = model
+            .rules(engine_of(&model, self.engine)?)
+            .context("ARsim keeps similar pages, not rules: run `awars mine --engine wul` first")?;
+        let mut rules: Vec<Rule> = rules.iter().collect();
         rules.sort_by(|a, b| b.confidence().total_cmp(&a.confidence()).then(b.count.cmp(&a.count)));
         let rows = rules.iter().map(|rule| Row::new(rule, &model));
         match self.format {

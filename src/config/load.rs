@@ -85,6 +85,29 @@ mod tests {
         );
     }
 
+    proptest::proptest! {
+        #![proptest_config(crate::seeded(64))]
+
+        #[test]
+        fn a_file_as_people_save_it_means_the_same(line_end in "\\n|\\r\\n|[ \\t]\\n\\n", encoding in 0..4, cut in 0usize..60) {
+            let clean = "origin = \"http://a\"\n[panel]\nheading = \"Th\u{e9}\" # note\nlinks = 3";
+            let text = clean.replace('\n', &line_end);
+            let marked = format!("\u{feff}{text}");
+            let bytes = match encoding {
+                0 => text.into_bytes(),
+                1 => marked.into_bytes(),
+                2 => marked.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+                _ => marked.encode_utf16().flat_map(u16::to_be_bytes).collect(),
+            };
+            let file = tempfile::NamedTempFile::new().unwrap();
+            std::fs::write(&file, &bytes).unwrap();
+            proptest::prop_assert_eq!(Config::load(Some(file.path())).unwrap(), toml::from_str(clean).unwrap());
+            std::fs::write(&file, [&bytes[..cut], b"\xff\xd8=", &bytes[cut..]].concat()).unwrap();
+            let complaint = Config::load(Some(file.path())).map_or_else(|fault| fault.to_string(), |_| String::new());
+            proptest::prop_assert!(encoding > 1 || complaint.contains(", line "), "{}", complaint);
+        }
+    }
+
     #[test]
     fn every_example_loads() {
         let examples = Path::new(env!("CARGO_MANIFEST_DIR")).join("examples");

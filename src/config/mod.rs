@@ -13,7 +13,7 @@ use serde::Deserialize;
 
 use crate::client::TrustedProxies;
 use crate::data_dir::DataDir;
-use crate::model::{Share, Support, Thresholds};
+use crate::model::{Engine, Recipe, Share, Support, Weight};
 use crate::page::Page;
 use crate::patterns::Patterns;
 use crate::proxy::Endpoint;
@@ -43,6 +43,8 @@ pub struct Config {
     pub data_dir: PathBuf,
     #[serde(deserialize_with = "parsed")]
     pub personalize: Personalize,
+    #[serde(deserialize_with = "parsed")]
+    pub holdout: Share,
     pub compress: bool,
     pub ignore_no_transform: bool,
     pub panel: Panel,
@@ -72,6 +74,7 @@ impl Default for Config {
             threads: None,
             data_dir: "awars-data".into(),
             personalize: Personalize::Auto,
+            holdout: Share::percent(0),
             compress: false,
             ignore_no_transform: false,
             panel: Panel::default(),
@@ -125,6 +128,7 @@ pub struct Panel {
     pub never_list: Patterns,
     #[serde(deserialize_with = "list")]
     pub pinned: Vec<Page>,
+    pub site_wide_links: bool,
 }
 
 impl Default for Panel {
@@ -143,6 +147,7 @@ impl Default for Panel {
             list_only: Patterns::default(),
             never_list: Patterns::default(),
             pinned: Vec::new(),
+            site_wide_links: false,
         }
     }
 }
@@ -167,24 +172,46 @@ pub struct Catalog {
 #[serde(default, deny_unknown_fields)]
 pub struct Mining {
     pub automatic: bool,
+    pub engine: Option<Engine>,
     #[serde(deserialize_with = "optional")]
     pub min_support: Option<Support>,
     #[serde(deserialize_with = "optional")]
     pub min_confidence: Option<Share>,
     #[serde(deserialize_with = "optional")]
     pub min_duration: Option<Span>,
+    pub weight: Option<Weight>,
+    #[serde(deserialize_with = "optional")]
+    pub threshold: Option<Share>,
+    pub prune: Option<bool>,
 }
 
 impl Default for Mining {
     fn default() -> Self {
-        Self { automatic: true, min_support: None, min_confidence: None, min_duration: None }
+        Self {
+            automatic: true,
+            min_support: None,
+            min_confidence: None,
+            min_duration: None,
+            engine: None,
+            weight: None,
+            threshold: None,
+            prune: None,
+        }
     }
 }
 
 impl Mining {
-    pub fn thresholds(&self) -> Thresholds {
-        let min_duration = self.min_duration.map(Span::whole_seconds);
-        Thresholds { min_support: self.min_support, min_confidence: self.min_confidence, min_duration }
+    pub fn recipe(&self) -> Recipe {
+        let Self { engine, min_support, min_confidence, weight, threshold, prune, .. } = *self;
+        Recipe {
+            engine,
+            min_support,
+            min_confidence,
+            min_duration: self.min_duration.map(Span::whole_seconds),
+            weight,
+            threshold,
+            prune,
+        }
     }
 }
 

@@ -8,6 +8,7 @@ use serde::Deserialize;
 
 use super::values::{list, optional};
 use super::{Catalog, Config, Host, Log, Mining, Panel, Personalize, Session};
+use crate::model::Share;
 use crate::proxy::Endpoint;
 use crate::site_url::{SiteUrl, host_name};
 
@@ -25,6 +26,8 @@ pub struct Site {
     pub(super) origin_ca: Option<PathBuf>,
     #[serde(default, deserialize_with = "optional")]
     personalize: Option<Personalize>,
+    #[serde(default, deserialize_with = "optional")]
+    holdout: Option<Share>,
     compress: Option<bool>,
     ignore_no_transform: Option<bool>,
     pub(super) panel: Option<Panel>,
@@ -89,6 +92,7 @@ impl Config {
             origin_host: site.origin_host,
             origin_ca: site.origin_ca.or(top.origin_ca),
             personalize: site.personalize.unwrap_or(top.personalize),
+            holdout: site.holdout.unwrap_or(top.holdout),
             compress: site.compress.unwrap_or(top.compress),
             ignore_no_transform: site.ignore_no_transform.unwrap_or(top.ignore_no_transform),
             // Pages named for one site are no start pages of another, where they may be private.

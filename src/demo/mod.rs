@@ -14,7 +14,7 @@ use hyper::body::Incoming;
 
 use crate::catalog::Progress;
 use crate::config::Config;
-use crate::history::{History, InputFormat, Reader};
+use crate::history::{Cleaner, History, Reader};
 use crate::proxy::{Listeners, Peer};
 use crate::visitor::now;
 use crate::{mining, store};
@@ -28,13 +28,16 @@ pub fn run(mut config: Config) -> Result<()> {
     let mut log = tempfile::NamedTempFile::new_in(data_dir.path())?;
     log.write_all(&traffic::generate(&site, VISITS))?;
     let mut history = History::new(&data_dir, &|_| None);
-    history.import(Reader::new(key, InputFormat::Log).read(log.path())?)?;
+    let mut reader = Reader { cleaner: Cleaner { key, ..Cleaner::default() }, ..Reader::default() };
+    reader.read_all(&[log.path().into()])?.into_iter().try_for_each(|file| history.import(file))?;
     log.close()?;
-    let model = mining::mine(&history.complete(key, now())?.0.into_visits(0), config.mining.thresholds())?;
+    let (traffic, staged) = history.complete(key, now(), usize::MAX, &mut reader.tally)?;
+    let model = mining::mine(&traffic.into_visits(None, &mut reader.tally), config.mining.recipe(), &|_| {})?;
+    staged.keep()?;
     store::save(&data_dir.model(), &model)?;
     println!(
         "This demo's traffic is generated: {VISITS} made-up visits to a sample site, which gave {} rules.",
-        model.rules().len()
+        model.rule_count()
     );
 
     let listeners = Listeners::internal()?;

@@ -30,6 +30,7 @@ pub fn generate(site: &Site, visits: usize) -> Vec<u8> {
             Line {
                 address: &address,
                 ident,
+                prompted: false,
                 time,
                 method: "GET",
                 target,

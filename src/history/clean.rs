@@ -1,49 +1,109 @@
 //! Data cleaning and user identification: from a logged request to a person's page view.
 
-use super::tally::Skipped;
+use std::borrow::Cow;
+
+use super::Traffic;
+use super::tally::{Skipped, Tally};
 use crate::access_log::Record;
-use crate::mining::{PageNames, View};
-use crate::page::{looks_like_asset, normalise};
+use crate::client::TrustedProxies;
+use crate::mining::View;
+use crate::page::{looks_like_asset, normalise, split_absolute};
+use crate::site_url::{host_name, is_same_host};
 use crate::visitor::{Ident, VisitorKey, is_robot};
 
-/// `name` is scratch space.
-pub fn page_view(
-    record: &Record,
-    key: &VisitorKey,
-    names: &mut PageNames,
-    name: &mut String,
-) -> Result<View, Skipped> {
-    if record.method != b"GET" {
-        return Err(Skipped::Method);
+#[derive(Default)]
+pub struct Cleaner {
+    pub key: VisitorKey,
+    pub trusted: TrustedProxies,
+    /// Lines that name another host are left out. With none, all are kept.
+    pub hosts: Vec<String>,
+}
+
+impl Cleaner {
+    /// Adds the record to `traffic` if it is a page view. `name` is scratch space.
+    pub(super) fn add(
+        &self,
+        record: &Record,
+        traffic: &mut Traffic,
+        tally: &mut Tally,
+        name: &mut String,
+    ) -> Result<(), Skipped> {
+        let visitor = |address: &[u8]| self.key.identify(address, &record.agent);
+        if record.target.ends_with(b"/robots.txt") {
+            traffic.robots.push(visitor(&self.client(record)));
+        }
+        let host = split_absolute(&record.target).map_or(record.host, |(authority, _)| authority);
+        let host = host_name(str::from_utf8(host).unwrap_or_default());
+        self.check(record, host)?;
+        if !normalise(&record.target, name) {
+            return Err(Skipped::NotAPage);
+        }
+        let address = self.client(record);
+        tally.note_host(host);
+        tally.unbelieved_proxies += u64::from(
+            !record.forwarded_for.is_empty()
+                && *address == *record.address
+                && record.forwarded_for != record.address,
+        );
+        traffic.views.push(View {
+            visitor: if let Some(Ident::Person(logged)) = record.ident { logged } else { visitor(&address) },
+            time: record.time,
+            page: traffic.names.number(name),
+            bytes: if record.status == 200 { record.bytes } else { 0 },
+            network: self.key.identify(network_of(&address), b"").0 as u16,
+            prompted: record.prompted,
+            source: 0,
+        });
+        Ok(())
     }
-    // The paper keeps 2xx alone, but a 304 is a returning reader.
-    if !matches!(record.status, 200..=299 | 304) {
-        return Err(Skipped::Status);
+
+    fn check(&self, record: &Record, host: &str) -> Result<(), Skipped> {
+        let is_page = || match record.content_type {
+            [] => !looks_like_asset(&record.target),
+            media_type => crate::fields::contains(media_type, "html"),
+        };
+        Err(match record.ident {
+            _ if record.method != b"GET" => Skipped::Method,
+            // The paper keeps 2xx alone, but a 304 is a returning reader.
+            _ if !matches!(record.status, 200..=299 | 304) => Skipped::Status,
+            _ if !(host.is_empty()
+                || self.hosts.is_empty()
+                || self.hosts.iter().any(|own| is_same_host(own, host))) =>
+            {
+                Skipped::OtherHost
+            }
+            Some(Ident::Person(_)) => return Ok(()),
+            Some(Ident::Robot) => Skipped::Robot,
+            Some(Ident::OtherHost) => Skipped::OtherHost,
+            Some(_) => Skipped::NotAView,
+            None if !is_page() => Skipped::NotAPage,
+            // Many logs have no agents at all, so a missing one says nothing.
+            None if record.lacks_protocol || !record.agent.is_empty() && is_robot(&record.agent) => {
+                Skipped::Robot
+            }
+            None => return Ok(()),
+        })
     }
-    let visitor = match record.ident {
-        Some(Ident::Person(visitor)) => visitor,
-        Some(Ident::Robot) => return Err(Skipped::Robot),
-        Some(_) => return Err(Skipped::NotAView),
-        None if looks_like_asset(&record.target) => return Err(Skipped::NotAPage),
-        None if !record.agent.is_empty() && is_robot(&record.agent) => return Err(Skipped::Robot),
-        None => key.identify(record.address, &record.agent),
-    };
-    if !normalise(&record.target, name) {
-        return Err(Skipped::NotAPage);
+
+    /// The nearest hop that is not a trusted proxy. A host name stays as it is.
+    fn client<'a>(&self, record: &Record<'a>) -> Cow<'a, [u8]> {
+        let address = record.address;
+        if record.forwarded_for.is_empty() && memchr::memchr2(b',', b'[', address).is_none() {
+            return address.strip_prefix(b"::ffff:").unwrap_or(address).into();
+        }
+        let hops = [record.forwarded_for, address]
+            .into_iter()
+            .flat_map(|list| str::from_utf8(list).unwrap_or_default().split(','));
+        let client = self.trusted.client_among(hops.map(str::trim).filter(|hop| !hop.is_empty()));
+        client.map_or(address.into(), |client| client.to_string().into_bytes().into())
     }
-    Ok(View {
-        visitor,
-        time: record.time,
-        page: names.number(name),
-        bytes: if record.status == 200 { record.bytes } else { 0 },
-        network: key.identify(network_of(record.address), b"").0 as u16,
-        source: 0,
-    })
 }
 
 /// The /24 of an IPv4 address, the /48 of an IPv6 address, or a whole host name.
 fn network_of(address: &[u8]) -> &[u8] {
-    let end = match memchr::memchr_iter(b':', address).take(3).last() {
+    // Whatever follows `::` may be the host's own part.
+    let address = &address[..address.windows(2).position(|pair| pair == b"::").unwrap_or(address.len())];
+    let end = match memchr::memchr_iter(b':', address).nth(2) {
         None if address.last().is_some_and(u8::is_ascii_digit) => memchr::memrchr(b'.', address),
         colon => colon,
     };

@@ -1,6 +1,7 @@
 //! A site's history: the proxy's own logs and what `mine` imported, turned into visits.
 
 mod clean;
+mod open;
 mod read;
 mod tally;
 mod window;
@@ -14,10 +15,12 @@ use serde::{Deserialize, Serialize};
 use crate::access_log::log_files;
 use crate::data_dir::{DataDir, create_private, files_in};
 use crate::lists::Lists;
-use crate::mining::{PageNames, View, Visits, split_into_visits};
+use crate::mining::{PageNames, View, Visits};
 use crate::store::{self, Stored};
-use crate::visitor::{Seconds, VisitorKey};
+use crate::visitor::{Seconds, VisitorId, VisitorKey};
+pub use clean::Cleaner;
 pub use read::{InputFormat, Reader};
+use tally::Skipped;
 pub use tally::Tally;
 
 /// What one or more files held.
@@ -27,6 +30,8 @@ pub struct Traffic {
     views: Vec<View>,
     /// From session files, which have neither visitors nor times.
     visits: Lists,
+    /// Those who asked for robots.txt.
+    robots: Vec<VisitorId>,
     #[serde(skip)]
     sources: u16,
 }
@@ -39,10 +44,6 @@ impl Stored for Traffic {
 impl Traffic {
     pub fn is_empty(&self) -> bool {
         self.views.is_empty() && self.visits.is_empty()
-    }
-
-    pub fn has_untimed_visits(&self) -> bool {
-        !self.visits.is_empty()
     }
 
     /// Adds another file's traffic, under the names that `canonical` gives its pages.
@@ -64,11 +65,22 @@ impl Traffic {
         }
         more.visits.items_mut().iter_mut().for_each(|page| *page = numbers[*page as usize]);
         self.visits.append(more.visits);
+        self.robots.append(&mut more.robots);
     }
 
-    pub fn into_visits(mut self, min_duration: Seconds) -> Visits {
-        self.visits.append(split_into_visits(self.views, min_duration));
-        Visits { names: self.names, pages: self.visits }
+    pub fn into_visits(self, min_duration: Option<Seconds>, tally: &mut Tally) -> Visits {
+        let mut visits = Visits::untimed(self.names, &self.visits);
+        tally.has_untimed_duration = !visits.is_empty() && min_duration.is_some_and(|seconds| seconds > 0);
+        let dropped = visits.add_views(self.views, &self.robots, min_duration.unwrap_or(0));
+        for (reason, count) in [
+            (Skipped::Copy, dropped.copies),
+            (Skipped::RobotBehaviour, dropped.by_robots),
+            (Skipped::TooShort, dropped.too_short),
+        ] {
+            tally.leave_out(reason, count as u64);
+        }
+        tally.kept = Some(visits.steps.items().len() as u64);
+        visits
     }
 
     /// The name under which this traffic is imported. It depends on the content alone.
@@ -90,50 +102,76 @@ pub struct History<'a> {
     data_dir: &'a DataDir,
     canonical: &'a dyn Fn(&str) -> Option<String>,
     imported: Traffic,
-    /// The names of the imports already added.
-    added: Vec<String>,
+    staged: Staged,
+}
+
+/// Imports that count from the moment they are kept, so that a failed `mine` leaves none behind.
+#[derive(Default)]
+pub struct Staged(Vec<store::Draft>);
+
+impl Staged {
+    pub fn keep(self) -> Result<()> {
+        Ok(self.0.into_iter().try_for_each(store::Draft::publish)?)
+    }
 }
 
 impl<'a> History<'a> {
     /// `canonical` gives the page that an alias stands for.
     pub fn new(data_dir: &'a DataDir, canonical: &'a dyn Fn(&str) -> Option<String>) -> Self {
-        Self { data_dir, canonical, imported: Traffic::default(), added: Vec::new() }
+        Self { data_dir, canonical, imported: Traffic::default(), staged: Staged::default() }
     }
 
-    /// Copies a file's traffic into the data directory, and adds it.
+    /// Adds a file's traffic, and readies its copy in the data directory.
     pub fn import(&mut self, file: Traffic) -> Result<()> {
-        let (folder, name) = (self.data_dir.imports(), file.import_name());
-        if file.is_empty() || self.added.contains(&name) {
-            return Ok(());
+        let folder = self.data_dir.imports();
+        let path = folder.join(file.import_name());
+        if !file.is_empty() && !self.is_staged(&path) {
+            create_private(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
+            self.staged.0.push(store::Draft::new(&path, &file)?);
+            self.imported.add_file(file, self.canonical);
         }
-        create_private(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
-        store::save(&folder.join(&name), &file)?;
-        self.added.push(name);
-        self.imported.add_file(file, self.canonical);
         Ok(())
     }
 
-    /// Adds earlier imports and the proxy's own logs, and keeps what lies within the window.
-    /// Also returns what was in those logs.
-    pub fn complete(mut self, key: VisitorKey, now: Seconds) -> Result<(Traffic, Tally)> {
+    fn is_staged(&self, path: &Path) -> bool {
+        self.staged.0.iter().any(|draft| draft.path == path)
+    }
+
+    /// Adds earlier imports and the proxy's own logs, and keeps what lies within the window. Of
+    /// those logs, the older ones are left out once `max_views` have been read.
+    pub fn complete(
+        mut self,
+        key: VisitorKey,
+        now: Seconds,
+        max_views: usize,
+        tally: &mut Tally,
+    ) -> Result<(Traffic, Staged)> {
         let listing = |folder: &Path| format!("cannot list {}", folder.display());
         let folder = self.data_dir.imports();
-        let earlier = |name: &str| name.ends_with(".awars") && !self.added.iter().any(|added| added == name);
-        for path in files_in(&folder, earlier).with_context(|| listing(&folder))? {
-            let file = store::load(&path).context("delete this import, and import its log again")?;
-            self.imported.add_file(file.unwrap_or_default(), self.canonical);
+        for path in files_in(&folder, |name| name.ends_with(".awars")).with_context(|| listing(&folder))? {
+            if !self.is_staged(&path) {
+                let file: Traffic = store::load(&path)
+                    .context("delete this import, and import its log again")?
+                    .unwrap_or_default();
+                tally.earlier_views += (file.views.len() + file.visits.items().len()) as u64;
+                self.imported.add_file(file, self.canonical);
+            }
         }
-        let (mut traffic, mut reader) = (self.imported, Reader::new(key, InputFormat::Log));
-        let imported = traffic.views.len();
-        let mut logs = Vec::new();
+        let (mut traffic, mut reader) =
+            (self.imported, Reader { cleaner: Cleaner { key, ..Cleaner::default() }, ..Reader::default() });
+        let (imported, mut logs) = (traffic.views.len(), Vec::new());
         for path in log_files(&self.data_dir.access_log()).with_context(|| listing(self.data_dir.path()))? {
             logs.extend(path.metadata().and_then(|file| file.modified()).map(|modified| (path, modified)));
         }
-        for path in window::logs_within(logs) {
-            traffic.add_file(reader.read_own_log(&path)?, self.canonical);
+        let mut own = Vec::new();
+        for path in window::newest_logs_within(logs) {
+            if reader.tally.views < max_views as u64 {
+                own.push(reader.read_own_log(&path)?);
+            }
         }
-        let mut tally = reader.into_tally();
-        window::apply(&mut traffic.views, imported, now, &mut tally);
-        Ok((traffic, tally))
+        own.into_iter().rev().for_each(|log| traffic.add_file(log, self.canonical));
+        tally.add(reader.tally);
+        window::apply(&mut traffic.views, imported, now, tally);
+        Ok((traffic, self.staged))
     }
 }

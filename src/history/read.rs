@@ -1,35 +1,38 @@
-//! Reads a log or session file, in blocks of whole lines that all cores share.
+//! Reads logs and session files, with all cores sharing the lines of each.
 
-use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read};
-use std::path::Path;
+use std::io;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
-use encoding_rs_io::DecodeReaderBytesBuilder;
+use indicatif::{ProgressBar, ProgressStyle};
 use rayon::prelude::*;
 
 use super::Traffic;
-use super::clean::page_view;
+use super::clean::Cleaner;
+use super::open::{Block, Blocks};
 use super::tally::{Skipped, Tally};
-use crate::access_log::Parser;
-use crate::visitor::VisitorKey;
+use crate::access_log::{Parser, Template};
+use crate::data_dir::files_in;
 
-const BLOCK_BYTES: usize = 1 << 20;
-const BLOCKS_AT_ONCE: usize = 16;
+const MAX_FOLDER_DEPTH: usize = 8;
 
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+#[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
 pub enum InputFormat {
-    /// Common or Combined Log Format
+    /// Access logs, in any format that awars recognises
+    #[default]
     #[value(name = "auto", aliases = ["clf", "common", "combined"])]
     Log,
     /// One visit a line, pages separated by spaces
     Sessions,
 }
 
+#[derive(Default)]
 pub struct Reader {
-    key: VisitorKey,
-    format: InputFormat,
-    tally: Tally,
+    pub cleaner: Cleaner,
+    pub format: InputFormat,
+    pub template: Option<Template>,
+    /// Of every file read so far.
+    pub tally: Tally,
 }
 
 #[derive(Default)]
@@ -40,56 +43,68 @@ struct Batch {
 }
 
 impl Reader {
-    pub fn new(key: VisitorKey, format: InputFormat) -> Self {
-        Self { key, format, tally: Tally::default() }
-    }
-
-    pub fn into_tally(self) -> Tally {
-        self.tally
-    }
-
-    /// Reads a file, plain or gzip, or standard input for `-`. A file in which no line can be
-    /// read is an error.
-    pub fn read(&mut self, path: &Path) -> Result<Traffic> {
-        let file = self.read_path(path)?;
-        if let Some((line, fault)) =
-            file.first_malformed.filter(|_| file.tally.malformed() == file.tally.lines)
+    /// Reads files, folders, and standard input for `-`. A file in which no line can be read is
+    /// an error, unless it is only one of those in a folder.
+    pub fn read_all(&mut self, paths: &[PathBuf]) -> Result<Vec<Traffic>> {
+        let mut files = Vec::new();
+        for path in paths {
+            let found = expand(path, 0).with_context(|| format!("cannot list {}", path.display()))?;
+            files.extend(found.into_iter().map(|file| (file != *path, file)));
+        }
+        let progress =
+            ProgressBar::new(files.iter().filter_map(|(_, file)| Some(file.metadata().ok()?.len())).sum());
+        progress.set_style(ProgressStyle::with_template(
+            "Reading {wide_bar} {bytes} of {total_bytes}, {eta} left",
+        )?);
+        let (mut read, mut passed_over) = (Vec::new(), Vec::new());
+        for (is_in_folder, path) in files {
+            let file = self.read_file(&path, &progress).inspect_err(|_| progress.finish_and_clear())?;
+            let Some((line, fault)) = file.first_malformed.filter(|_| file.tally.has_nothing_readable())
+            else {
+                self.tally.add(file.tally);
+                read.push(file.traffic);
+                continue;
+            };
+            passed_over.push((
+                is_in_folder,
+                format!("{} has no line that can be read. The first is {fault}:\n  {line}", path.display()),
+            ));
+        }
+        progress.finish_and_clear();
+        if let Some((_, complaint)) =
+            passed_over.iter().find(|(is_in_folder, _)| !is_in_folder || read.is_empty())
         {
             bail!(
-                "{} has no line in Common or Combined Log Format. The first is {fault}\n  {line}\n\
-                 For a file of visits, use --input-format sessions",
-                path.display()
+                "{complaint}\nGive the server's own format with --log-format, or use --input-format sessions for a file of visits"
             );
         }
+        self.tally.passed_over.extend(passed_over.into_iter().map(|(_, complaint)| complaint));
+        Ok(read)
+    }
+
+    /// For the proxy's own log, which may be in the middle of its first line.
+    pub(super) fn read_own_log(&mut self, path: &Path) -> Result<Traffic> {
+        let file = self.read_file(path, &ProgressBar::hidden())?;
         self.tally.add(file.tally);
         Ok(file.traffic)
     }
 
-    /// Like [`Self::read`], for a log that may be in the middle of its first line.
-    pub fn read_own_log(&mut self, path: &Path) -> Result<Traffic> {
-        let file = self.read_path(path)?;
-        self.tally.add(file.tally);
-        Ok(file.traffic)
-    }
-
-    fn read_path(&self, path: &Path) -> Result<Batch> {
-        open(path)
-            .and_then(|text| self.read_text(text))
+    fn read_file(&self, path: &Path, progress: &ProgressBar) -> Result<Batch> {
+        Blocks::open(path, progress)
+            .and_then(|blocks| self.read_blocks(blocks))
             .with_context(|| format!("cannot read {}", path.display()))
     }
 
-    fn read_text(&self, text: impl BufRead + Send) -> io::Result<Batch> {
-        let (mut blocks, mut file) = (Blocks { text, overlong_lines: 0 }, Batch::default());
-        let mut current = blocks.next_few()?;
-        while !current.is_empty() {
-            let parse = || current.par_iter().map(|block| self.parse_block(block)).collect::<Vec<_>>();
-            let (next, batches) = rayon::join(|| blocks.next_few(), parse);
-            for batch in batches {
-                file.traffic.extend(batch.traffic, &|_| None);
-                file.tally.add(batch.tally);
-                file.first_malformed = file.first_malformed.or(batch.first_malformed);
-            }
-            current = next?;
+    fn read_blocks(&self, mut blocks: Blocks) -> io::Result<Batch> {
+        let (mut file, mut current, mut parsed) = (Batch::default(), blocks.next_few()?, Vec::new());
+        while !(current.is_empty() && parsed.is_empty()) {
+            // Reading and merging each need one thread, so they overlap with parsing.
+            let merge = || parsed.into_iter().for_each(|batch| file.add(batch));
+            let parse = || {
+                current.par_iter().with_max_len(1).map(|block| self.parse_block(block)).collect::<Vec<_>>()
+            };
+            let (next, ((), batches)) = rayon::join(|| blocks.next_few(), || rayon::join(merge, parse));
+            (current, parsed) = (next?, batches);
         }
         for _ in 0..blocks.overlong_lines {
             file.tally.lines += 1;
@@ -98,26 +113,32 @@ impl Reader {
         Ok(file)
     }
 
-    fn parse_block(&self, block: &[u8]) -> Batch {
-        let (mut batch, mut parser, mut name) = (Batch::default(), Parser::default(), String::new());
+    fn parse_block(&self, Block { directive, lines }: &Block) -> Batch {
+        let (mut batch, mut parser, mut name) =
+            (Batch::default(), Parser::new(self.template.as_ref()), String::new());
+        let _ = parser.parse(directive.trim_ascii(), |_| ());
         let mut start = 0;
-        for end in memchr::memchr2_iter(b'\n', b'\r', block).chain([block.len()]) {
-            let line = block[std::mem::replace(&mut start, end + 1)..end].trim_ascii();
-            // Joining files leaves their byte-order marks in the middle.
-            let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line);
-            if line.is_empty() {
+        for end in memchr::memchr2_iter(b'\n', b'\r', lines).chain([lines.len()]) {
+            let line = &lines[std::mem::replace(&mut start, end + 1)..end];
+            // Joined files have byte-order marks in the middle, and one truncated in place has a run of NULs.
+            let line = &line[line.iter().take_while(|&&byte| byte == 0).count()..];
+            let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line).trim_ascii();
+            if matches!(line, [] | [0x1a]) {
                 continue;
             }
-            batch.tally.lines += 1;
-            let Traffic { names, views, visits, .. } = &mut batch.traffic;
+            let Batch { traffic, tally, .. } = &mut batch;
+            tally.lines += 1;
             if self.format == InputFormat::Sessions {
-                visits.push(String::from_utf8_lossy(line).split_whitespace().map(|page| names.number(page)));
+                traffic.visits.push(
+                    String::from_utf8_lossy(line).split_whitespace().map(|page| traffic.names.number(page)),
+                );
                 continue;
             }
-            let record = parser.parse(line).map_err(Skipped::Malformed);
-            match record.and_then(|record| page_view(&record, &self.key, names, &mut name)) {
-                Ok(view) => views.push(view),
-                Err(reason) => batch.skip(line, reason),
+            match parser.parse(line, |record| self.cleaner.add(record, traffic, tally, &mut name)) {
+                Ok(Some(Ok(()))) => {}
+                Ok(Some(Err(reason))) => batch.skip(line, reason),
+                Ok(None) => batch.skip(line, Skipped::NoRequest),
+                Err(fault) => batch.skip(line, Skipped::Malformed(fault)),
             }
         }
         batch.tally.views = (batch.traffic.views.len() + batch.traffic.visits.items().len()) as u64;
@@ -126,45 +147,28 @@ impl Reader {
 }
 
 impl Batch {
+    fn add(&mut self, later: Self) {
+        self.traffic.extend(later.traffic, &|_| None);
+        self.tally.add(later.tally);
+        self.first_malformed = self.first_malformed.take().or(later.first_malformed);
+    }
+
     fn skip(&mut self, line: &[u8], reason: Skipped) {
-        self.tally.leave_out(reason);
+        self.tally.leave_out(reason, 1);
         if reason >= Skipped::TooLong && self.first_malformed.is_none() {
-            self.first_malformed = Some((line[..line.len().min(200)].escape_ascii().to_string(), reason));
+            let shown = String::from_utf8_lossy(&line[..line.len().min(300)])
+                .replace(|character: char| character.is_control() && character != '\t', "\u{fffd}");
+            self.first_malformed = Some((shown, reason));
         }
     }
 }
 
-fn open(path: &Path) -> io::Result<impl BufRead + Send> {
-    let file: Box<dyn Read + Send> =
-        if path == "-" { Box::new(io::stdin()) } else { Box::new(File::open(path)?) };
-    let mut file = BufReader::with_capacity(1 << 16, file);
-    let bytes: Box<dyn Read + Send> = if file.fill_buf()?.starts_with(&[0x1f, 0x8b]) {
-        Box::new(flate2::bufread::MultiGzDecoder::new(file))
-    } else {
-        Box::new(file)
-    };
-    Ok(BufReader::new(DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes)))
-}
-
-struct Blocks<R> {
-    text: R,
-    overlong_lines: u64,
-}
-
-impl<R: BufRead> Blocks<R> {
-    /// Empty at the end of the text.
-    fn next_few(&mut self) -> io::Result<Vec<Vec<u8>>> {
-        let mut blocks = Vec::new();
-        while blocks.len() < BLOCKS_AT_ONCE && !self.text.fill_buf()?.is_empty() {
-            let mut block = Vec::with_capacity(BLOCK_BYTES + 4096);
-            self.text.by_ref().take(BLOCK_BYTES as u64).read_to_end(&mut block)?;
-            if self.text.by_ref().take(BLOCK_BYTES as u64).read_until(b'\n', &mut block)? == BLOCK_BYTES {
-                self.text.skip_until(b'\n')?;
-                block.truncate(memchr::memrchr(b'\n', &block[..BLOCK_BYTES]).unwrap_or(0));
-                self.overlong_lines += 1;
-            }
-            blocks.push(block);
-        }
-        Ok(blocks)
+/// The files under a folder, or else the path itself.
+fn expand(path: &Path, depth: usize) -> io::Result<Vec<PathBuf>> {
+    if !path.is_dir() {
+        return Ok(vec![path.into()]);
     }
+    let entries = files_in(path, |name| depth < MAX_FOLDER_DEPTH && !name.starts_with('.'))?;
+    let entries = entries.iter().filter(|entry| entry.is_dir() || entry.is_file());
+    Ok(entries.map(|entry| expand(entry, depth + 1)).collect::<io::Result<Vec<_>>>()?.concat())
 }

@@ -11,13 +11,12 @@ const WINDOW: Seconds = 90 * DAY;
 /// Two servers log one request this far apart.
 const CLOCK_SLACK: Seconds = 2;
 
-/// The logs last written recently enough to hold a view within the window.
-pub fn logs_within(logs: Vec<(PathBuf, SystemTime)>) -> impl Iterator<Item = PathBuf> {
+/// The logs last written recently enough to hold a view within the window, the newest first.
+pub fn newest_logs_within(mut logs: Vec<(PathBuf, SystemTime)>) -> impl Iterator<Item = PathBuf> {
+    logs.sort_by_key(|(_, modified)| *modified);
     // The newest file may be empty, so the one before it marks the end.
-    let mut times: Vec<Seconds> = logs.iter().map(|(_, modified)| seconds(*modified)).collect();
-    times.sort_unstable();
-    let oldest = times.iter().rev().nth(1).map_or(0, |end| end.saturating_sub(WINDOW + DAY));
-    logs.into_iter().filter(move |(_, modified)| seconds(*modified) >= oldest).map(|(path, _)| path)
+    let oldest = logs.iter().rev().nth(1).map_or(0, |(_, end)| seconds(*end).saturating_sub(WINDOW + DAY));
+    logs.into_iter().rev().filter(move |(_, modified)| seconds(*modified) >= oldest).map(|(path, _)| path)
 }
 
 /// The first `imported` views are imports, and the rest are from the proxy's own log.
@@ -41,7 +40,7 @@ pub fn apply(views: &mut Vec<View>, imported: usize, now: Seconds, tally: &mut T
             Some(false) if view.time < start => Skipped::TooOld,
             _ => return true,
         };
-        tally.leave_out(skipped);
+        tally.leave_out(skipped, 1);
         false
     });
 }
@@ -65,10 +64,9 @@ fn covered_periods(own: &[View]) -> Vec<(Seconds, Seconds)> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::visitor::VisitorId;
 
     fn kept(imports: &[Seconds], own: &[Seconds]) -> Vec<Seconds> {
-        let view = |&time| View { visitor: VisitorId(1), time, page: 0, bytes: 0, network: 0, source: 0 };
+        let view = |&time| View { time, ..View::default() };
         let mut views = imports.iter().chain(own).map(view).collect();
         apply(&mut views, imports.len(), 2000 * DAY, &mut Tally::default());
         views.iter().map(|view| view.time).collect()

@@ -4,8 +4,10 @@ use std::cmp::Reverse;
 
 use rayon::slice::ParallelSliceMut;
 
+use super::projection::Projection;
 use super::visits::Visits;
 use crate::lists::Lists;
+use crate::model::Model;
 
 /// Beyond its frequent pages, a model names this many at most, for the catalog to look at.
 const MAX_REMEMBERED_PAGES: usize = 200_000;
@@ -13,6 +15,8 @@ const MAX_REMEMBERED_PAGES: usize = 200_000;
 /// Pages are numbered from the most visited down, so the frequent ones are always a prefix.
 pub struct Context<'a> {
     names: Vec<&'a str>,
+    /// From the visits' own page numbers to these.
+    numbers: Vec<u32>,
     /// How many sessions hold each page.
     pub supports: Vec<u32>,
     /// The distinct page sets, each in ascending order.
@@ -25,9 +29,9 @@ pub struct Context<'a> {
 impl<'a> Context<'a> {
     pub fn new(visits: &'a Visits) -> Self {
         let mut tally = vec![(0u32, u32::MAX); visits.names.iter().len()];
-        for (visit, session) in visits.pages.iter().zip(0..) {
-            for &page in visit {
-                let (support, last_session) = &mut tally[page as usize];
+        for (visit, session) in visits.steps.iter().zip(0..) {
+            for step in visit {
+                let (support, last_session) = &mut tally[step.page as usize];
                 *support += u32::from(*last_session != session);
                 *last_session = session;
             }
@@ -35,12 +39,12 @@ impl<'a> Context<'a> {
         let support = |page: u32| tally[page as usize].0;
         let mut order: Vec<u32> = (0..tally.len() as u32).filter(|&page| support(page) > 0).collect();
         order.par_sort_unstable_by_key(|&page| (Reverse(support(page)), visits.names.name(page)));
-        let mut rank = vec![0; tally.len()];
+        let mut rank = vec![u32::MAX; tally.len()];
         order.iter().zip(0..).for_each(|(&page, place)| rank[page as usize] = place);
 
         let (mut sets, mut set) = (Lists::default(), Vec::new());
-        for visit in visits.pages.iter() {
-            set.extend(visit.iter().map(|&page| rank[page as usize]));
+        for visit in visits.steps.iter() {
+            set.extend(visit.iter().map(|step| rank[step.page as usize]));
             set.sort_unstable();
             set.dedup();
             sets.push(set.drain(..));
@@ -53,7 +57,42 @@ impl<'a> Context<'a> {
             rows: distinct.keys().map(|set| set.iter().copied()).collect(),
             weights: distinct.values().copied().collect(),
             sessions: sets.len() as u32,
+            numbers: rank,
         }
+    }
+
+    pub fn from_model(model: &'a Model) -> Self {
+        let ((rows, weights), supports) =
+            (model.context.clone(), model.pages.iter().map(|&(_, support)| support).collect());
+        Self {
+            names: Vec::new(),
+            numbers: Vec::new(),
+            supports,
+            rows,
+            weights,
+            sessions: model.provenance.sessions,
+        }
+    }
+
+    /// The number here of one of the visits' pages.
+    pub fn number(&self, page: u32) -> Option<u32> {
+        Some(self.numbers[page as usize]).filter(|&number| number != u32::MAX)
+    }
+
+    pub fn remembered_names(&self) -> &[&'a str] {
+        &self.names[..self.names.len().min(MAX_REMEMBERED_PAGES)]
+    }
+
+    pub fn projection(&self, min_count: u32) -> Projection {
+        Projection::new(
+            self.frequent_rows(min_count),
+            self.weights.clone(),
+            &self.supports[..self.frequent_pages(min_count)],
+        )
+    }
+
+    pub fn to_stored(&self, min_count: u32) -> (Lists, Vec<u32>) {
+        (self.frequent_rows(min_count), self.weights.clone())
     }
 
     /// How many pages are in at least `min_count` sessions.
@@ -62,13 +101,13 @@ impl<'a> Context<'a> {
     }
 
     /// Each row without its infrequent pages.
-    pub fn frequent_rows(&self, min_count: u32) -> Lists {
+    fn frequent_rows(&self, min_count: u32) -> Lists {
         let frequent = self.frequent_pages(min_count) as u32;
         self.rows.iter().map(|row| row.iter().copied().take_while(|&page| page < frequent)).collect()
     }
 
-    pub fn into_pages(self, min_count: u32) -> Vec<(Box<str>, u32)> {
+    pub fn pages(&self, min_count: u32) -> Vec<(Box<str>, u32)> {
         let count = self.frequent_pages(min_count).max(MAX_REMEMBERED_PAGES);
-        self.names.into_iter().map(Box::from).zip(self.supports).take(count).collect()
+        self.names.iter().map(|&name| name.into()).zip(self.supports.iter().copied()).take(count).collect()
     }
 }

@@ -55,8 +55,7 @@ impl Lattice {
     pub fn build(context: &Context, min_count: u32, budget: Budget) -> Option<Self> {
         let mut parts = Vec::new();
         if context.sessions >= min_count {
-            let supports = &context.supports[..context.frequent_pages(min_count)];
-            let root = Projection::new(context.frequent_rows(min_count), context.weights.clone(), supports);
+            let root = context.projection(min_count);
             let spent = Spent::default();
             let search = || Search { min_count, budget, spent: &spent, state: State::default() };
             let mut top = search();
@@ -64,7 +63,7 @@ impl Lattice {
             let universal = context.frequent_pages(context.sessions);
             let branches = if universal > 0 {
                 top.state.intent.extend(0..universal as u32);
-                root.narrow(0, min_count, &mut top.state.tally).0
+                root.narrow(0, min_count..context.sessions, &mut top.state.tally).0
             } else {
                 root
             };
@@ -79,6 +78,10 @@ impl Lattice {
         }
         let complete = |row: &[u32]| row.len() == context.supports.len();
         Some(Self { parts, has_empty_bottom: min_count == 1 && !context.rows.iter().any(complete) })
+    }
+
+    pub fn has_empty_bottom(&self) -> bool {
+        self.has_empty_bottom
     }
 
     pub fn parts(&self) -> &[Part] {
@@ -140,12 +143,11 @@ impl Search<'_> {
     /// Visits the concept that `column` leads to, and those below it.
     fn descend(&mut self, parent: &Projection, column: usize, depth: usize) -> Option<()> {
         let state = &mut self.state;
-        let inherited = state.intent.len();
+        let (inherited, core) = (state.intent.len(), parent.columns[column]);
         state.steps += parent.closure(column, &mut state.closure);
         state.intent.extend(state.closure.iter().map(|&added| parent.columns[added as usize].page));
-        let (projection, steps) = parent.narrow(column, self.min_count, &mut state.tally);
+        let (projection, steps) = parent.narrow(column, self.min_count..core.support, &mut state.tally);
         state.steps += steps;
-        let core = parent.columns[column];
         for extension in self.record(&projection, core.support, core.page)? {
             (depth < MAX_DEPTH).then_some(())?;
             self.descend(&projection, extension as usize, depth + 1)?;

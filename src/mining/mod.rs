@@ -1,7 +1,9 @@
-//! From page views to a model: sessions, the Web Usage Context, its lattice, and rules.
-//! Nothing here does I/O or reads the clock.
+//! From page views to a model: sessions, the Web Usage Context, its lattice, and each engine's
+//! training. Nothing here does I/O or reads the clock.
 
-mod companions;
+mod apriori;
+mod arsim;
+mod blend;
 mod context;
 mod lattice;
 mod projection;
@@ -9,28 +11,76 @@ mod support;
 mod visits;
 mod wul;
 
-use crate::model::{Model, Provenance, Thresholds};
+use crate::model::{Engine, Model, Provenance, Recipe};
 use context::Context;
-pub use support::OverBudget;
-pub use visits::{PageNames, View, Visits, split_into_visits};
+pub use lattice::Lattice;
+pub use visits::{PageNames, Step, View, Visits};
 
-/// Mines `visits` with the WUL-mine algorithm.
-pub fn mine(visits: &Visits, thresholds: Thresholds) -> Result<Model, OverBudget> {
-    let context = Context::new(visits);
-    let (lattice, min_count) = support::build_lattice(&context, thresholds.min_support)?;
-    let confidence = thresholds.confidence();
-    let (rules, companions) = rayon::join(
-        || wul::mine_rules(&lattice, &context.supports, confidence),
-        || companions::find(&context, min_count, confidence),
-    );
-    let provenance = Provenance {
-        thresholds,
-        sessions: context.sessions,
-        min_count,
-        concepts: lattice.concept_count() as u64,
-        edges: lattice.edge_count() as u64,
+#[derive(Debug, thiserror::Error)]
+pub enum MiningError {
+    #[error(
+        "a minimum support of {asked} sessions gives too many page sets to mine. Use --min-support {fits}, which fits, or leave the option out"
+    )]
+    OverBudget { asked: u32, fits: u32 },
+    #[error(
+        "ARsim weighs pages by the time spent on them, and these visits have no times. Mine access logs, or choose another engine"
+    )]
+    Untimed,
+}
+
+/// `reached` is told of each stage as it is finished.
+pub fn mine(
+    visits: &Visits,
+    recipe: Recipe,
+    reached: &(dyn Fn(&'static str) + Sync),
+) -> Result<Model, MiningError> {
+    let engine = recipe.engine.unwrap_or_default();
+    let prepared = match engine {
+        Engine::Arsim => Some(arsim::usable_visits(visits, recipe.prune == Some(true))?),
+        Engine::Blend => blend::without_repeats(visits),
+        Engine::Wul | Engine::Apriori => None,
     };
-    Ok(Model::new(provenance, context.into_pages(min_count), rules, companions))
+    let visits = prepared.as_ref().unwrap_or(visits);
+    let (context, confidence) = (Context::new(visits), recipe.confidence());
+    reached("context");
+    let (mut model, mut made) =
+        (Model::default(), Provenance { recipe, sessions: context.sessions, ..Provenance::default() });
+    match engine {
+        Engine::Apriori => {
+            let (rules, min_count) = support::fit(&context, recipe.min_support, |count, budget| {
+                apriori::mine_rules(&context, count, confidence, budget)
+            })?;
+            (model.apriori, made.min_count) = (Some(rules), min_count);
+        }
+        Engine::Arsim => {
+            made.min_count = support::wanted(recipe.min_support, context.sessions);
+            model.arsim = Some(arsim::train(visits, &context, made.min_count, &recipe));
+        }
+        Engine::Wul | Engine::Blend => {
+            let (lattice, min_count) = support::fit(&context, recipe.min_support, |count, budget| {
+                Lattice::build(&context, count, budget)
+            })?;
+            reached("lattice");
+            (made.min_count, made.concepts, made.edges) =
+                (min_count, lattice.concept_count() as u64, lattice.edge_count() as u64);
+            model.wul = Some(wul::mine_rules(&lattice, &context.supports, confidence));
+        }
+    }
+    reached("rules");
+    if engine == Engine::Blend {
+        model.blend = Some(blend::train(visits, &context, &made));
+        reached("blend");
+    }
+    (model.provenance, model.pages, model.context) =
+        (made, context.pages(made.min_count), context.to_stored(made.min_count));
+    Ok(model)
+}
+
+/// The lattice of the sessions that a model was mined from, at its support.
+pub fn lattice_of(model: &Model) -> Result<Lattice, MiningError> {
+    let (context, support) =
+        (Context::from_model(model), crate::model::Support::Count(model.provenance.min_count));
+    Ok(support::fit(&context, Some(support), |count, budget| Lattice::build(&context, count, budget))?.0)
 }
 
 #[cfg(test)]

@@ -3,6 +3,8 @@
 //! Large extents are rows of pages. Nearly all concepts have small ones, which fit a machine word
 //! for each page, so that intersecting is one instruction.
 
+use std::ops::Range;
+
 use crate::lists::Lists;
 
 /// A frequent page outside the concept's intent.
@@ -66,11 +68,12 @@ impl Projection {
         steps
     }
 
-    /// The projection on the sessions that have `column`, and the steps taken.
+    /// The projection on the sessions that have `column`, with the columns whose support there is in
+    /// `kept`, and the steps taken.
     /// `tally` is scratch space, all zero before and after.
-    pub fn narrow(&self, column: usize, min_count: u32, tally: &mut Vec<u32>) -> (Self, usize) {
+    pub fn narrow(&self, column: usize, kept: Range<u32>, tally: &mut Vec<u32>) -> (Self, usize) {
         let Column { support: extent, mask, .. } = self.columns[column];
-        let extends = |support: u32| (min_count..extent).contains(&support);
+        let extends = |support: u32| kept.contains(&support);
         let Some(table) = &self.table else {
             let mut columns = Vec::with_capacity(self.columns.len());
             for other in &self.columns {

@@ -3,8 +3,9 @@
 //! On dense logs a lattice grows by orders of magnitude within a few points of support, and no
 //! estimate is reliable. So a support is tried, and given up as soon as it has spent the budget.
 
+use super::MiningError;
 use super::context::Context;
-use super::lattice::{Budget, Lattice};
+use super::lattice::Budget;
 use crate::model::Support;
 
 /// 32 MB of lattice, since the proxy holds the model in memory and mines it again by itself.
@@ -15,27 +16,27 @@ const EXPLICIT: Budget = Budget { size: 80_000_000, steps: 4_000_000_000 };
 const STEPS_PER_ITEM: usize = 200;
 const REFINEMENTS: usize = 3;
 
-#[derive(Debug, thiserror::Error)]
-#[error(
-    "a minimum support of {asked} sessions gives a lattice too large to mine. \
-     Use --min-support {fits}, which fits, or leave the option out"
-)]
-pub struct OverBudget {
-    asked: u32,
-    fits: u32,
+pub const UNLIMITED: Budget = Budget { size: usize::MAX, steps: usize::MAX };
+
+pub fn wanted(support: Option<Support>, sessions: u32) -> u32 {
+    support.map_or(reliable_count(sessions), |support| support.count(sessions))
 }
 
-/// The lattice, and the minimum support count that it was built with.
-pub fn build_lattice(context: &Context, support: Option<Support>) -> Result<(Lattice, u32), OverBudget> {
-    let (wanted, budget) = match support {
-        Some(support) => (support.count(context.sessions), EXPLICIT),
-        None => (reliable_count(context.sessions), AUTOMATIC),
+/// What `build` makes within the budget, and the minimum support count that it took.
+pub fn fit<T: Default>(
+    context: &Context,
+    support: Option<Support>,
+    build: impl Fn(u32, Budget) -> Option<T>,
+) -> Result<(T, u32), MiningError> {
+    let attempt = |count, budget: Budget| {
+        build(count, Budget { steps: budget.steps + STEPS_PER_ITEM * context.rows.items().len(), ..budget })
     };
-    if let Some(lattice) = attempt(context, wanted, budget) {
-        return Ok((lattice, wanted));
+    let asked = wanted(support, context.sessions);
+    if let Some(built) = attempt(asked, if support.is_some() { EXPLICIT } else { AUTOMATIC }) {
+        return Ok((built, asked));
     }
-    let (lattice, fits) = lowest_fit(context, wanted);
-    if support.is_some() { Err(OverBudget { asked: wanted, fits }) } else { Ok((lattice, fits)) }
+    let (built, fits) = lowest_fit(asked, context.sessions, |count| attempt(count, AUTOMATIC));
+    if support.is_some() { Err(MiningError::OverBudget { asked, fits }) } else { Ok((built, fits)) }
 }
 
 /// A page scores its highest confidence, so rules seen only a few times would drown out the sound
@@ -44,19 +45,14 @@ fn reliable_count(sessions: u32) -> u32 {
     (sessions.isqrt() / 8).max(2)
 }
 
-fn attempt(context: &Context, min_count: u32, budget: Budget) -> Option<Lattice> {
-    let steps = budget.steps + STEPS_PER_ITEM * context.rows.items().len();
-    Lattice::build(context, min_count, Budget { steps, ..budget })
-}
-
 /// Searches from above, because a support that fits is cheap to try and one that fails is not.
-fn lowest_fit(context: &Context, mut failed: u32) -> (Lattice, u32) {
-    let mut best = (Lattice::default(), context.sessions + 1);
+fn lowest_fit<T: Default>(mut failed: u32, sessions: u32, attempt: impl Fn(u32) -> Option<T>) -> (T, u32) {
+    let mut best = (T::default(), sessions + 1);
     let mut failures = 0;
     while failures <= REFINEMENTS && best.1 > failed + 1 {
         let count = if failures == 0 { (best.1 / 2).max(failed + 1) } else { best.1.midpoint(failed) };
-        match attempt(context, count, AUTOMATIC) {
-            Some(lattice) => best = (lattice, count),
+        match attempt(count) {
+            Some(built) => best = (built, count),
             None => (failed, failures) = (count, failures + 1),
         }
         if best.1 - failed <= best.1 / 32 {

@@ -3,18 +3,21 @@ use std::collections::BTreeSet;
 use proptest::prelude::*;
 
 use super::*;
-use crate::model::{Share, Support};
+use crate::model::{Query, Rule, Share, Support, Trail};
 
 /// Antecedent, consequent, count, and the antecedent's count. Sets of pages are bit masks.
 type MaskRule = (u32, u32, u32, u32);
 
 fn visits_of(sessions: &[u32]) -> Visits {
-    let mut visits = Visits::default();
-    for session in sessions {
-        let pages = (0..32).filter(|page| session >> page & 1 == 1);
-        visits.pages.push(pages.map(|page| visits.names.number(&page.to_string())));
-    }
-    visits
+    let mut names = PageNames::default();
+    let pages = |session: &u32| {
+        (0..32)
+            .filter(|page| session >> page & 1 == 1)
+            .map(|page| names.number(&page.to_string()))
+            .collect::<Vec<_>>()
+    };
+    let sessions = sessions.iter().map(pages).collect();
+    Visits::untimed(names, &sessions)
 }
 
 /// The paper's definitions and pseudo-code, applied to every subset of pages.
@@ -45,9 +48,23 @@ fn by_definition(sessions: &[u32], min_count: u32, percent: u32) -> (usize, usiz
     (concepts.len(), edges, rules)
 }
 
-fn thresholds(min_count: u32, percent: u32) -> Thresholds {
-    let min_confidence = Some(format!("{percent}%").parse::<Share>().unwrap());
-    Thresholds { min_support: Some(Support::Count(min_count)), min_confidence, min_duration: None }
+fn mined(engine: Engine, sessions: &[u32], min_count: u32, percent: u32) -> Model {
+    let (min_support, min_confidence) = (Some(Support::Count(min_count)), Some(Share::percent(percent)));
+    mine(
+        &visits_of(sessions),
+        Recipe { engine: Some(engine), min_support, min_confidence, ..Recipe::default() },
+        &|_| {},
+    )
+    .unwrap()
+}
+
+fn rules_of(model: &Model) -> Vec<MaskRule> {
+    let as_masks = |rule: Rule| {
+        (mask(model, rule.antecedent), mask(model, rule.consequent), rule.count, rule.antecedent_count)
+    };
+    let mut rules: Vec<MaskRule> = model.rules(model.engine()).unwrap().iter().map(as_masks).collect();
+    rules.sort_unstable();
+    rules
 }
 
 fn mask(model: &Model, pages: &[u32]) -> u32 {
@@ -71,19 +88,16 @@ proptest! {
     #[test]
     fn the_miner_agrees_with_the_definitions(sessions in contexts(), share in 0u32..40, percent in 0u32..=100) {
         let min_count = 1 + sessions.len() as u32 * share / 100;
-        let model = mine(&visits_of(&sessions), thresholds(min_count, percent)).unwrap();
+        let model = mined(Engine::Wul, &sessions, min_count, percent);
         let (concepts, edges, expected) = by_definition(&sessions, min_count, percent);
-        let mut mined: Vec<MaskRule> = model.rules().iter()
-            .map(|rule| (mask(&model, rule.antecedent), mask(&model, rule.consequent), rule.count, rule.antecedent_count))
-            .collect();
-        mined.sort_unstable();
-        prop_assert_eq!(mined, Vec::from_iter(expected));
+        prop_assert_eq!(rules_of(&model), Vec::from_iter(expected));
+        prop_assert_eq!(lattice_of(&model).unwrap().concept_count(), concepts);
         prop_assert_eq!((model.provenance.concepts, model.provenance.edges), (concepts as u64, edges as u64));
     }
 
     #[test]
     fn a_page_scores_its_best_rule_within_the_visit(sessions in contexts(), visit in 1u32..256, top in 1usize..6) {
-        let model = mine(&visits_of(&sessions), thresholds(1, 10)).unwrap();
+        let model = mined(Engine::Wul, &sessions, 1, 10);
         let rules = by_definition(&sessions, 1, 10).2;
         let score = |page: u32| {
             let matching = rules.iter().filter(|rule| rule.0 & visit == rule.0 && rule.1 & page & !visit != 0);
@@ -92,15 +106,18 @@ proptest! {
         let mut best: Vec<_> = (0..8).filter_map(|page| score(1 << page)).collect();
         best.sort_unstable_by(|a, b| b.cmp(a));
         best.truncate(top);
-        let pages: Vec<u32> = (0..model.pages().len() as u32).filter(|&page| mask(&model, &[page]) & visit != 0).collect();
-        let ranked = model.recommend(&pages, top, |_| true);
-        prop_assert_eq!(ranked.iter().filter_map(|&page| score(mask(&model, &[page]))).collect::<Vec<_>>(), best);
+        let pages: Vec<u32> = (0..model.pages.len() as u32).filter(|&page| mask(&model, &[page]) & visit != 0).collect();
+        let ranked = model.recommend(Query { engine: Engine::Wul, top, no_filler: false }, &Trail { pages: &pages, dwell: None }, |_| true);
+        prop_assert_eq!(ranked.iter().filter_map(|found| score(mask(&model, &[found.page]))).collect::<Vec<_>>(), best);
     }
-}
 
-#[test]
-fn pages_only_ever_read_together_are_companions() {
-    let model = mine(&visits_of(&[0b0011, 0b0011, 0b1100, 0b1100]), Thresholds::default()).unwrap();
-    assert_eq!(model.rules().len(), 0);
-    assert_eq!(model.companions(0).map(|page| model.name(page)).collect::<Vec<_>>(), ["1"]);
+    #[test]
+    fn apriori_gives_every_strong_rule(sessions in contexts(), share in 5u32..40, percent in 0u32..=100) {
+        let min_count = 1 + sessions.len() as u32 * share / 100;
+        let supports: Vec<u32> = (0..256).map(|set| sessions.iter().filter(|&&session| session & set == set).count() as u32).collect();
+        let splits = (1..256u32).flat_map(|left| (1..256u32).filter(move |right| left & right == 0).map(move |right| (left, right)));
+        let rules = splits.map(|(left, right)| (left, right, supports[(left | right) as usize], supports[left as usize]));
+        let strong: Vec<MaskRule> = rules.filter(|rule| rule.2 >= min_count && rule.2 * 100 >= percent * rule.3).collect();
+        prop_assert_eq!(rules_of(&mined(Engine::Apriori, &sessions, min_count, percent)), strong);
+    }
 }

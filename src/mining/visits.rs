@@ -1,11 +1,18 @@
 //! Session identification and the `d_min` filter (AWARS paper, section IV.A).
 
-use foldhash::HashMap;
+use std::sync::Arc;
+
+use foldhash::{HashMap, HashSet};
 use rayon::slice::ParallelSliceMut;
 use serde::{Deserialize, Serialize};
 
 use crate::lists::Lists;
 use crate::visitor::{Seconds, VisitorId, continues_visit};
+
+/// No person's visit has more views than this.
+const MAX_VIEWS: usize = 500;
+/// Nor this many at under a second each.
+const MAX_HURRIED_VIEWS: usize = 100;
 
 /// Page names, numbered in order of first sight.
 #[derive(Default, Serialize, Deserialize)]
@@ -26,7 +33,8 @@ impl PageNames {
 }
 
 /// One page view by a person.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[repr(Rust, packed(4))]
 pub struct View {
     pub visitor: VisitorId,
     pub time: Seconds,
@@ -35,25 +43,145 @@ pub struct View {
     pub bytes: u32,
     /// A digest of the visitor's network.
     pub network: u16,
+    /// The page was among the links in the visitor's last panel.
+    pub prompted: bool,
     /// Which file the view was read from.
     #[serde(skip)]
     pub source: u16,
 }
 
-/// Visits as sequences of page numbers.
-#[derive(Default)]
-pub struct Visits {
-    pub names: PageNames,
-    pub pages: Lists,
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Step {
+    pub page: u32,
+    /// Seconds until the next view. The last page takes the visit's mean, and a lone one 0.
+    pub dwell: f32,
+    pub bytes: u32,
+    pub prompted: bool,
 }
 
-/// Groups views into visits, in order of their start, without the pages left before `min_duration`.
-pub fn split_into_visits(mut views: Vec<View>, min_duration: Seconds) -> Lists {
-    views.par_sort_by_key(|view| view.time);
-    drop_copies(&mut views);
+/// What a log knows of a visit, and a session file does not.
+#[derive(Clone, Copy)]
+pub struct Circumstances {
+    pub start: Seconds,
+    pub network: u16,
+}
+
+/// In order of their start.
+#[derive(Default)]
+pub struct Visits {
+    pub names: Arc<PageNames>,
+    pub steps: Lists<Step>,
+    pub circumstances: Vec<Option<Circumstances>>,
+    /// Pages that no panel will link to, which must not crowd out those that one might.
+    pub unlinkable: Arc<HashSet<u32>>,
+}
+
+/// How many views were left out of the visits, and why.
+#[derive(Default)]
+pub struct Dropped {
+    pub copies: usize,
+    pub by_robots: usize,
+    pub too_short: usize,
+}
+
+impl Visits {
+    pub fn untimed(names: PageNames, visits: &Lists) -> Self {
+        let steps = visits.iter().map(|pages| pages.iter().map(|&page| Step { page, ..Step::default() }));
+        Self {
+            names: Arc::new(names),
+            steps: steps.collect(),
+            circumstances: vec![None; visits.len()],
+            ..Self::default()
+        }
+    }
+
+    pub fn mark_unlinkable(&mut self, is_unlinkable: impl Fn(&str) -> bool) {
+        self.unlinkable = Arc::new(
+            (0..)
+                .zip(self.names.iter())
+                .filter(|(_, name)| is_unlinkable(name))
+                .map(|(page, _)| page)
+                .collect(),
+        );
+    }
+
+    pub fn len(&self) -> usize {
+        self.steps.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.steps.is_empty()
+    }
+
+    /// The visits whose number passes `wanted`.
+    pub fn select(&self, wanted: impl FnMut(&usize) -> bool) -> Self {
+        let numbers: Vec<usize> = (0..self.len()).filter(wanted).collect();
+        Self {
+            names: self.names.clone(),
+            unlinkable: self.unlinkable.clone(),
+            steps: numbers.iter().map(|&visit| self.steps[visit].iter().copied()).collect(),
+            circumstances: numbers.iter().map(|&visit| self.circumstances[visit]).collect(),
+        }
+    }
+
+    /// Groups views into visits, and adds those of people, without the pages left before
+    /// `min_duration`. `robots` are the visitors who asked for robots.txt.
+    pub fn add_views(
+        &mut self,
+        mut views: Vec<View>,
+        robots: &[VisitorId],
+        min_duration: Seconds,
+    ) -> Dropped {
+        let mut dropped = Dropped { copies: views.len(), ..Dropped::default() };
+        views.par_sort_by_key(|view| view.time);
+        drop_copies(&mut views);
+        dropped.copies -= views.len();
+        let (robots, mut visit): (HashSet<_>, Vec<View>) = (robots.iter().copied().collect(), Vec::new());
+        for places in group(&views).iter() {
+            visit.clear();
+            visit.extend(places.iter().map(|&place| views[place as usize]));
+            let (first, gaps) = (visit[0], visit.len() - 1);
+            let span = visit[gaps].time - first.time;
+            if visit.len() > MAX_VIEWS
+                || visit.len() > MAX_HURRIED_VIEWS && (span as usize) < gaps
+                || robots.contains(&{ first.visitor })
+            {
+                dropped.by_robots += visit.len();
+                continue;
+            }
+            let step = |(at, view): (usize, &View)| {
+                let dwell = visit
+                    .get(at + 1)
+                    .map_or(span as f32 / gaps.max(1) as f32, |next| (next.time - view.time) as f32);
+                Step { page: view.page, dwell, bytes: view.bytes, prompted: view.prompted }
+            };
+            // A lone page has no duration, and stays.
+            let lasting = visit
+                .iter()
+                .enumerate()
+                .map(step)
+                .filter(|step| gaps == 0 || step.dwell >= min_duration as f32);
+            let (mut lasting, before) = (lasting.peekable(), self.steps.items().len());
+            if lasting.peek().is_some() {
+                self.steps.push(lasting);
+                self.circumstances.push(Some(Circumstances { start: first.time, network: first.network }));
+            }
+            dropped.too_short += visit.len() - (self.steps.items().len() - before);
+        }
+        dropped
+    }
+}
+
+/// For each visit, the places of its views.
+fn group(views: &[View]) -> Lists {
     let mut open: HashMap<VisitorId, (u32, Seconds)> = HashMap::default();
-    let mut count = 0;
+    let (mut count, mut sweep_at) = (0, 1024);
     let visit_of = |view: &View| {
+        // Forgetting ended visits keeps the map in the processor's cache.
+        if open.len() >= sweep_at {
+            open.retain(|_, (_, last_seen)| continues_visit(*last_seen, view.time));
+            sweep_at = (open.len() * 2).max(1024);
+        }
         let (visit, last_seen) = open.entry(view.visitor).or_insert((count, view.time));
         if !continues_visit(*last_seen, view.time) {
             *visit = count;
@@ -63,20 +191,7 @@ pub fn split_into_visits(mut views: Vec<View>, min_duration: Seconds) -> Lists {
         *visit
     };
     let numbers: Vec<u32> = views.iter().map(visit_of).collect();
-    let timed = views.iter().map(|view| (view.page, view.time));
-    let visits = Lists::grouped(count as usize, numbers.iter().copied().zip(timed));
-    let kept = visits.iter().map(|visit| lasting(visit, min_duration).peekable());
-    kept.filter_map(|mut pages| pages.peek().is_some().then_some(pages)).collect()
-}
-
-/// The last page takes the visit's mean duration. A lone page has no duration, and stays.
-fn lasting(visit: &[(u32, Seconds)], min_duration: Seconds) -> impl Iterator<Item = u32> {
-    let steps = visit.len() - 1;
-    let mean = (visit[steps].1 - visit[0].1).checked_div(steps as u32).unwrap_or(Seconds::MAX);
-    visit.iter().enumerate().filter_map(move |(at, &(page, time))| {
-        let duration = visit.get(at + 1).map_or(mean, |&(_, next)| next - time);
-        (duration >= min_duration).then_some(page)
-    })
+    Lists::grouped(count as usize, numbers.iter().copied().zip(0..))
 }
 
 /// A view that several files hold counts once, while a repeat within one file stays.
@@ -107,17 +222,18 @@ fn drop_copies(views: &mut Vec<View>) {
 mod tests {
     use super::*;
 
-    /// Each view is (source, visitor, time, page).
+    /// Each view is (source, visitor, time, page). Visitor 7 has asked for robots.txt.
     fn visits(views: &[(u16, u64, Seconds, u32)], min_duration: Seconds) -> Vec<Vec<u32>> {
         let view = |&(source, visitor, time, page)| View {
             visitor: VisitorId(visitor),
             time,
             page,
-            bytes: 0,
-            network: 0,
             source,
+            ..View::default()
         };
-        split_into_visits(views.iter().map(view).collect(), min_duration).iter().map(Vec::from).collect()
+        let mut visits = Visits::default();
+        visits.add_views(views.iter().map(view).collect(), &[VisitorId(7)], min_duration);
+        visits.steps.iter().map(|steps| steps.iter().map(|step| step.page).collect()).collect()
     }
 
     #[test]
@@ -138,5 +254,18 @@ mod tests {
     fn a_view_in_two_files_counts_once() {
         let views = [(0, 1, 0, 1), (0, 1, 0, 2), (1, 1, 0, 1), (1, 1, 0, 2), (1, 1, 0, 1)];
         assert_eq!(visits(&views, 0), [[1, 2, 1]]);
+    }
+
+    #[test]
+    fn robots_are_known_by_their_behaviour() {
+        let visit = |visitor, views: u32, seconds: u32| {
+            (0..views).map(move |at| (0, visitor, at * seconds / views, at))
+        };
+        let views: Vec<_> = visit(1, 501, 9000)
+            .chain(visit(2, 101, 50))
+            .chain(visit(7, 3, 90))
+            .chain(visit(3, 120, 600))
+            .collect();
+        assert_eq!(visits(&views, 0).iter().map(Vec::len).collect::<Vec<_>>(), [120]);
     }
 }

@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 
 use foldhash::HashMap;
 
+use super::Scored;
 use super::rules::Rules;
 use crate::lists::Lists;
 
@@ -37,7 +38,7 @@ impl Matcher {
         visit: &[u32],
         top: usize,
         wanted: impl Fn(u32) -> bool,
-    ) -> Vec<u32> {
+    ) -> Vec<Scored> {
         let mut visit = visit.to_vec();
         visit.sort_unstable();
         visit.dedup();
@@ -62,7 +63,9 @@ impl Matcher {
                 }
             }
         }
-        best.into_iter().map(|(_, _, page)| page).collect()
+        best.into_iter()
+            .map(|(Reverse(confidence), _, page)| Scored { page, score: f64::from_bits(confidence) as f32 })
+            .collect()
     }
 }
 

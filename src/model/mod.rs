@@ -1,35 +1,39 @@
 //! The model: a visit in, ranked pages out.
 
+mod arsim;
+pub mod blend;
 mod matcher;
+mod recipe;
 mod rules;
-mod thresholds;
-
-use std::sync::OnceLock;
 
 use serde::{Deserialize, Serialize};
 
 use crate::lists::Lists;
 use crate::store::Stored;
-use matcher::Matcher;
+pub use arsim::{Arsim, Similar};
+use blend::Blend;
+pub use recipe::{Engine, Recipe, Share, Support, Weight};
 pub use rules::{Rule, Rules};
-pub use thresholds::{Share, Support, Thresholds};
 
-/// Pages are known by their place in [`Model::pages`].
+/// Pages are known by their place in `pages`. Only what the engine needed is present.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Model {
     pub provenance: Provenance,
-    pages: Vec<(Box<str>, u32)>,
-    rules: Rules,
-    companions: Lists<(u32, u32)>,
-    #[serde(skip)]
-    matcher: OnceLock<Matcher>,
+    /// Each page's name and number of sessions, the most visited first.
+    pub pages: Vec<(Box<str>, u32)>,
+    /// The distinct sets of frequent pages and how often each occurred, for drawing the lattice.
+    pub context: (Lists, Vec<u32>),
+    pub wul: Option<Rules>,
+    pub apriori: Option<Rules>,
+    pub arsim: Option<Arsim>,
+    pub blend: Option<Blend>,
 }
 
 /// What a model was mined from, and how.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Provenance {
     /// As asked for, so that mining again can ask the same.
-    pub thresholds: Thresholds,
+    pub recipe: Recipe,
     pub sessions: u32,
     /// The minimum support used, in sessions.
     pub min_count: u32,
@@ -42,51 +46,108 @@ impl Stored for Model {
     const VERSION: u32 = 1;
 }
 
+/// A visit so far.
+#[derive(Clone, Copy, Default)]
+pub struct Trail<'a> {
+    /// Those that the model knows, the current one last.
+    pub pages: &'a [u32],
+    pub dwell: Option<Dwell>,
+}
+
+/// In seconds.
+#[derive(Clone, Copy)]
+pub struct Dwell {
+    pub previous: f32,
+    pub mean: f32,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Scored {
+    pub page: u32,
+    pub score: f32,
+}
+
+impl Scored {
+    /// Leaves the best `top`, in order. Of equals, the more visited page comes first.
+    fn keep_best(found: &mut Vec<Self>, top: usize) {
+        // Scores are never negative, so their bits sort as they do.
+        let rank = |found: &Self| u64::from(!found.score.to_bits()) << 32 | u64::from(found.page);
+        if found.len() > top {
+            found.select_nth_unstable_by_key(top, rank);
+            found.truncate(top);
+        }
+        found.sort_unstable_by_key(rank);
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Query {
+    pub engine: Engine,
+    pub top: usize,
+    /// Leave out what `blend` would offer only for want of anything better.
+    pub no_filler: bool,
+}
+
 impl Model {
-    pub fn new(
-        provenance: Provenance,
-        pages: Vec<(Box<str>, u32)>,
-        rules: Rules,
-        companions: Lists<(u32, u32)>,
-    ) -> Self {
-        Self { provenance, pages, rules, companions, matcher: OnceLock::new() }
+    pub fn engine(&self) -> Engine {
+        self.provenance.recipe.engine.unwrap_or_default()
     }
 
-    /// Each page's name and number of sessions, the most visited first.
-    pub fn pages(&self) -> impl ExactSizeIterator<Item = (&str, u32)> {
-        self.pages.iter().map(|(name, sessions)| (&**name, *sessions))
+    pub fn names(&self) -> impl ExactSizeIterator<Item = &str> {
+        self.pages.iter().map(|(name, _)| &**name)
     }
 
     pub fn name(&self, page: u32) -> &str {
         &self.pages[page as usize].0
     }
 
-    pub fn rules(&self) -> &Rules {
-        &self.rules
+    /// The association rules that an engine uses.
+    pub fn rules(&self, engine: Engine) -> Option<&Rules> {
+        match engine {
+            Engine::Wul | Engine::Blend => self.wul.as_ref(),
+            Engine::Apriori => self.apriori.as_ref(),
+            Engine::Arsim => None,
+        }
+    }
+
+    pub fn rule_count(&self) -> usize {
+        self.arsim
+            .as_ref()
+            .map(|arsim| arsim.similar.items().len())
+            .or(self.rules(self.engine()).map(Rules::len))
+            .unwrap_or(0)
+    }
+
+    pub fn supports(&self, engine: Engine) -> bool {
+        match engine {
+            Engine::Arsim => self.arsim.is_some(),
+            Engine::Blend => self.blend.is_some(),
+            Engine::Wul | Engine::Apriori => self.rules(engine).is_some(),
+        }
+    }
+
+    pub fn has_advice(&self) -> bool {
+        self.rule_count() > 0 || self.blend.as_ref().is_some_and(Blend::has_advice)
     }
 
     /// Builds the index that the first recommendation would otherwise wait for.
     pub fn warm_up(&self) {
-        self.matcher();
+        self.recommend(Query { engine: self.engine(), top: 1, no_filler: false }, &Trail::default(), |_| {
+            true
+        });
     }
 
-    /// The best `top` pages outside `visit` that pass `wanted`. A page scores the highest
-    /// confidence among the rules whose antecedent lies within the visit.
-    pub fn recommend(&self, visit: &[u32], top: usize, wanted: impl Fn(u32) -> bool) -> Vec<u32> {
-        self.matcher().recommend(&self.rules, visit, top, wanted)
-    }
-
-    /// The pages most often read in the same visit as `page`, the best first.
-    pub fn companions(&self, page: u32) -> impl Iterator<Item = u32> {
-        let known = ((page as usize) < self.companions.len()).then(|| &self.companions[page as usize]);
-        known.into_iter().flatten().map(|&(other, _)| other)
-    }
-
-    pub fn has_advice(&self) -> bool {
-        self.rules.len() > 0 || !self.companions.items().is_empty()
-    }
-
-    fn matcher(&self) -> &Matcher {
-        self.matcher.get_or_init(|| Matcher::new(&self.rules))
+    /// The best pages outside the visit that pass `wanted`. None if the model lacks the engine.
+    pub fn recommend(&self, query: Query, trail: &Trail, wanted: impl Fn(u32) -> bool) -> Vec<Scored> {
+        let found = match (query.engine, self.rules(query.engine)) {
+            (Engine::Arsim, _) => self.arsim.as_ref().map(|arsim| arsim.recommend(trail, query.top, wanted)),
+            (Engine::Blend, rules) => self
+                .blend
+                .as_ref()
+                .zip(rules)
+                .map(|(blend, rules)| blend.recommend(rules, trail, query, wanted)),
+            (_, rules) => rules.map(|rules| rules.recommend(trail.pages, query.top, wanted)),
+        };
+        found.unwrap_or_default()
     }
 }

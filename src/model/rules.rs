@@ -1,7 +1,11 @@
 //! Association rules, in groups that share an antecedent.
 
+use std::sync::OnceLock;
+
 use serde::{Deserialize, Serialize};
 
+use super::Scored;
+use super::matcher::Matcher;
 use crate::lists::Lists;
 
 #[derive(Default, Serialize, Deserialize)]
@@ -12,6 +16,8 @@ pub struct Rules {
     groups: Vec<(u32, u32)>,
     consequents: Lists,
     counts: Vec<u32>,
+    #[serde(skip)]
+    matcher: OnceLock<Matcher>,
 }
 
 #[derive(Clone, Copy)]
@@ -57,6 +63,12 @@ impl Rules {
 
     pub fn iter(&self) -> impl Iterator<Item = Rule<'_>> {
         (0..self.groups.len()).flat_map(|group| self.group(group))
+    }
+
+    /// The best `top` pages outside `visit` that pass `wanted`. A page scores the highest confidence
+    /// among the rules whose antecedent lies within the visit.
+    pub(super) fn recommend(&self, visit: &[u32], top: usize, wanted: impl Fn(u32) -> bool) -> Vec<Scored> {
+        self.matcher.get_or_init(|| Matcher::new(self)).recommend(self, visit, top, wanted)
     }
 
     pub(super) fn antecedents(&self) -> &Lists {

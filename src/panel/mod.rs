@@ -10,6 +10,7 @@ use minijinja::{AutoEscape, Environment, UndefinedBehavior, context};
 
 use crate::catalog::Listing;
 use crate::config::{self, Style};
+use crate::page::Page;
 use crate::text;
 
 const STYLESHEET: &str = include_str!("panel.css");
@@ -58,8 +59,11 @@ impl Panel {
             stylesheet_url: format!("{assets}panel.css?v={:08x}", crc32fast::hash(stylesheet.as_bytes())),
             stylesheet: stylesheet.into(),
         };
-        let page = "/".parse().map_err(anyhow::Error::msg)?;
+        let page: Page = "/".parse().map_err(anyhow::Error::msg)?;
         let sample = Listing {
+            key: page.key(),
+            first_seen: 0,
+            has_login_box: false,
             page,
             text: "Home".into(),
             description: String::new(),

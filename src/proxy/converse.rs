@@ -4,7 +4,8 @@ use std::convert::Infallible;
 use std::io;
 use std::net::{IpAddr, SocketAddr};
 use std::pin::{Pin, pin};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use http::{Request, Response};
 use hyper::body::Incoming;
@@ -17,8 +18,8 @@ use tokio::sync::watch;
 use tokio::time::timeout;
 use tokio_rustls::TlsAcceptor;
 
-use super::connection::Pool;
 use super::endpoint::Stream;
+use super::origin::SignedIn;
 use super::pace::{Backlog, Paced};
 use super::socket::{Seat, Socket};
 use crate::body::ByteBody;
@@ -56,14 +57,7 @@ where
 pub struct Peer {
     pub address: Address,
     pub tls: bool,
-    private_pool: OnceLock<Arc<Pool>>,
-}
-
-impl Peer {
-    /// Once `wanted`, this peer keeps its origin connections to itself.
-    pub(super) fn private_pool(&self, wanted: bool) -> Option<&Arc<Pool>> {
-        if wanted { Some(self.private_pool.get_or_init(Arc::default)) } else { self.private_pool.get() }
-    }
+    pub(super) signed_in: SignedIn,
 }
 
 pub(super) async fn converse(
@@ -92,7 +86,8 @@ pub(super) async fn converse(
         })
         .await;
     }
-    let service = service_fn(move |request| {
+    let service = service_fn(move |request: Request<Incoming>| {
+        backlog.ends_by_closing.store(request.version() == http::Version::HTTP_10, Relaxed);
         let (response, backlog) = (handler.handle(request, &peer), backlog.clone());
         async move { response.await.map(|response| response.map(|body| Paced::new(body, backlog))) }
     });
@@ -115,7 +110,9 @@ async fn until_drained<C: Future<Output = hyper::Result<()>>>(
         }
     };
     if ended.as_ref().is_err_and(hyper::Error::is_parse_too_large) && COMPLAINTS.allows(now()) {
-        tracing::warn!("refused a request whose head is over limits.header_bytes or limits.header_fields");
+        tracing::warn!(
+            "refused a request whose head is over limits.header_bytes or limits.header_fields, or whose target is over 64 KB"
+        );
     }
     ended.map_err(io::Error::other)
 }
@@ -143,7 +140,7 @@ async fn greet(
         }
         address = claimed?.unwrap_or(address);
     }
-    let peer = Peer { address: address.into(), tls: tls.is_some(), private_pool: OnceLock::new() };
+    let peer = Peer { address: address.into(), tls: tls.is_some(), signed_in: SignedIn::default() };
     if let Some(tls) = tls {
         let stream = timeout(limits.handshake, tls.accept(socket)).await??;
         let is_http2 = stream.get_ref().1.alpn_protocol() == Some(b"h2");

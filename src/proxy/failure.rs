@@ -20,6 +20,8 @@ pub enum Failure {
     Exchange(hyper::Error),
     #[error("it switched protocols unasked")]
     UnexpectedUpgrade,
+    #[error("it used a transfer coding other than chunked")]
+    TransferCoding,
     #[error("the body stalled for {0:?}")]
     BodyTimeout(Duration),
     #[error("the visitor's request body stalled")]
@@ -44,7 +46,7 @@ impl Failure {
                 StatusCode::GATEWAY_TIMEOUT,
                 "The site took too long to answer. Please try again shortly.",
             ),
-            Self::Connect(_) | Self::Exchange(_) | Self::UnexpectedUpgrade => {
+            Self::Connect(_) | Self::Exchange(_) | Self::UnexpectedUpgrade | Self::TransferCoding => {
                 refusal(StatusCode::BAD_GATEWAY, "The site is not answering. Please try again shortly.")
             }
         }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::task::{Context, Poll};
 
 use bytes::Bytes;
-use http::header::{AUTHORIZATION, CONTENT_LENGTH, EXPECT, HOST, TRANSFER_ENCODING};
+use http::header::{AUTHORIZATION, CONTENT_LENGTH, EXPECT, Entry, HOST, TRANSFER_ENCODING};
 use http::{HeaderMap, HeaderValue, Request, Response, StatusCode, Version};
 use http_body::Body;
 use http_body_util::{Either, Full};
@@ -17,10 +17,10 @@ use hyper_util::rt::TokioIo;
 use super::converse::Peer;
 use super::failure::Failure;
 use super::headers::{add_forwarding, is_websocket, map_location, remove_hop_by_hop};
-use super::origin::{Origin, OriginBody};
+use super::origin::{Origin, OriginBody, Sender};
 use super::upload::Upload;
 use crate::client::{Client, TrustedProxies};
-use crate::fields::value;
+use crate::fields::{members, value};
 use crate::site_url::{host_name, is_loopback};
 
 pub type ForwardedBody = Either<OriginBody, Full<Bytes>>;
@@ -62,15 +62,20 @@ impl tower_service::Service<Request<Incoming>> for Forward {
 
     fn call(&mut self, request: Request<Incoming>) -> Self::Future {
         let route = self.0.clone();
-        let mut request = request.map(Upload::new);
+        let is_http2 = request.version() == Version::HTTP_2;
+        let mut request = request.map(|body| Upload::new(body, is_http2));
         let peer: Arc<Peer> = request.extensions_mut().remove().expect("the listener adds the peer");
         let client: Client = request.extensions_mut().remove().expect("the listener adds the client");
         let visitor_side =
             request.extensions_mut().remove::<OnUpgrade>().filter(|_| is_websocket(request.headers()));
         route.prepare(&mut request, &peer, &client, visitor_side.is_some());
         Box::pin(async move {
-            let private = peer.private_pool(authenticates_connection(request.headers()));
-            let response = route.origin.send(request, private).await;
+            let sender = Sender {
+                signed_in: &peer.signed_in,
+                address: client.address.ip,
+                signs_in: authenticates_connection(request.headers()),
+            };
+            let response = route.origin.send(request, Some(sender)).await;
             Ok(match response.and_then(|response| route.relay(response, &client, visitor_side)) {
                 Ok(response) => response.map(Either::Left),
                 Err(failure) => failure.response().map(|page| Either::Right(Full::new(page))),
@@ -124,10 +129,21 @@ impl Route {
             tokio::spawn(tunnel(visitor_side, hyper::upgrade::on(&mut response)));
         }
         *response.version_mut() = Version::HTTP_11;
+        let has_no_body = response.status() == StatusCode::NO_CONTENT;
         let headers = response.headers_mut();
         // RFC 9112, section 6.3: the chunks decide, and a length beside them is a lie.
-        if headers.contains_key(TRANSFER_ENCODING) {
+        if headers.contains_key(TRANSFER_ENCODING) || has_no_body {
+            if members(headers, TRANSFER_ENCODING)
+                .any(|coding| !["chunked", "identity"].iter().any(|known| coding.eq_ignore_ascii_case(known)))
+            {
+                return Err(Failure::TransferCoding);
+            }
             headers.remove(CONTENT_LENGTH);
+        } else if let Entry::Occupied(mut lengths) = headers.entry(CONTENT_LENGTH)
+            && lengths.iter().nth(1).is_some()
+        {
+            // hyper has checked that they agree, but HTTP/2 allows only one.
+            lengths.insert(lengths.get().clone());
         }
         remove_hop_by_hop(headers, switches);
         map_location(headers, self.origin.endpoints(), client);

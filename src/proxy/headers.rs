@@ -8,7 +8,7 @@ use super::converse::Peer;
 use super::endpoint::Endpoint;
 use crate::client::{Client, X_FORWARDED_FOR, X_FORWARDED_HOST, X_FORWARDED_PROTO, X_REAL_IP, is_valid_host};
 use crate::fields::{has_member, members, remove_where};
-use crate::site_url::host_name;
+use crate::site_url::{host_name, is_loopback};
 
 /// Leaves a request with at most one valid `Host` and one `Cookie`, whatever its HTTP version.
 /// An error is the refusal to send.
@@ -117,21 +117,27 @@ pub fn map_location<'a>(
     client: &Client,
 ) {
     let Some(location) = headers.get(LOCATION) else { return };
-    let (text, host) = (String::from_utf8_lossy(location.as_bytes()), client.host());
+    // One character for each byte, so that the rest of the address goes back as it came.
+    let (text, host) = (encoding_rs::mem::decode_latin1(location.as_bytes()), client.host());
     let text = if text.starts_with("//") { format!("{}:{text}", client.scheme()).into() } else { text };
     let (Ok(url), Some((_, rest))) = (Url::parse(&text), text.split_once("://")) else { return };
     let (authority, rest) = rest.split_at(rest.find(['/', '?', '#']).unwrap_or(rest.len()));
     let names_origin = |origin: &Endpoint| {
         let is_host = |name: &str| url.host_str().is_some_and(|named| named.eq_ignore_ascii_case(name));
         url.port_or_known_default() == Some(origin.url.port())
-            && (is_host(origin.url.host()) || is_host(host_name(host)))
+            && (is_host(origin.url.host())
+                || is_host(host_name(host))
+                || is_loopback(origin.url.host()) && url.host_str().is_some_and(is_loopback))
     };
     // The site's own redirect to HTTPS would loop if it were mapped back to HTTP.
     let is_public_https = url.scheme() == "https" && authority.eq_ignore_ascii_case(host);
     if !host.is_empty()
         && !is_public_https
         && origins.any(names_origin)
-        && let Ok(mapped) = HeaderValue::try_from(format!("{}://{host}{rest}", client.scheme()))
+        && let Ok(mapped) = HeaderValue::from_bytes(&encoding_rs::mem::encode_latin1_lossy(&format!(
+            "{}://{host}{rest}",
+            client.scheme()
+        )))
     {
         headers.insert(LOCATION, mapped);
     }

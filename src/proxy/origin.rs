@@ -1,6 +1,7 @@
 //! Sends a request to one of a site's servers, and again only where that is safe.
 
 use std::future::poll_fn;
+use std::net::IpAddr;
 use std::path::Path;
 use std::pin::{Pin, pin};
 use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering::Relaxed};
@@ -12,6 +13,7 @@ use http::header::{CONTENT_LENGTH, HOST, TRAILER, TRANSFER_ENCODING, UPGRADE};
 use http::{Request, Response, Uri};
 use http_body::{Body, Frame, SizeHint};
 use hyper::body::Incoming;
+use rustix::io::Errno;
 use thread_local::ThreadLocal;
 use tokio::time::{Instant, timeout};
 
@@ -26,6 +28,7 @@ use crate::visitor::{Seconds, now};
 
 /// How long a server that failed is passed over, if there is another.
 const REST: Seconds = 3;
+const MAX_SIGNED_IN: usize = 16;
 
 pub struct Origin {
     servers: Vec<Arc<Server>>,
@@ -41,8 +44,38 @@ struct Server {
     complaints: Throttle,
 }
 
-/// A failed attempt, with the request if none of it was sent.
-type Setback = Box<(Failure, Option<Request<Upload>>)>;
+/// A failed attempt, and whether the server is known not to have acted on the request.
+type Setback = Box<(Failure, bool)>;
+
+/// The origin connections of one visitor's connection that have signed in, and so are theirs alone.
+#[derive(Default)]
+pub struct SignedIn(Mutex<Vec<(Arc<Server>, IpAddr, Arc<Pool>)>>);
+
+/// Who a request is from.
+#[derive(Clone, Copy)]
+pub struct Sender<'a> {
+    pub signed_in: &'a SignedIn,
+    /// A balancer sends many visitors' requests on one connection.
+    pub address: IpAddr,
+    pub signs_in: bool,
+}
+
+impl Sender<'_> {
+    /// The place among `servers` of the one that this visitor is signed in to, and the pool.
+    fn private_pool(self, servers: &[Arc<Server>], next: usize) -> Option<(usize, Arc<Pool>)> {
+        let mut pools = lock(&self.signed_in.0);
+        let mut own = pools.iter().filter(|(_, address, _)| *address == self.address);
+        let known = own.find_map(|(server, _, pool)| {
+            Some((servers.iter().position(|ours| Arc::ptr_eq(ours, server))?, pool.clone()))
+        });
+        known.or_else(|| {
+            let (place, pool) = self.signs_in.then(|| (next % servers.len(), Arc::<Pool>::default()))?;
+            pools.truncate(MAX_SIGNED_IN);
+            pools.insert(0, (servers[place].clone(), self.address, pool.clone()));
+            Some((place, pool))
+        })
+    }
+}
 
 impl Origin {
     /// `authority` is a PEM file to verify HTTPS servers with, in place of the system's roots.
@@ -75,45 +108,54 @@ impl Origin {
         self.servers.iter().flat_map(|server| &server.pools).for_each(|pool| pool.close_idle());
     }
 
-    /// Sends a request in origin form. With `private`, only that pool's connections are used.
+    /// Sends a request in origin form.
     pub async fn send(
         &self,
         mut request: Request<Upload>,
-        private: Option<&Arc<Pool>>,
+        sender: Option<Sender<'_>>,
     ) -> Result<Response<OriginBody>, Failure> {
         let first = self.first_choice();
-        let mut may_repeat = request.method().is_idempotent() && request.body().is_end_stream();
+        let private = sender.and_then(|sender| sender.private_pool(&self.servers, first));
+        let first = private.as_ref().map_or(first, |&(place, _)| place);
+        let mut may_repeat = request.method().is_idempotent() && request.body().is_empty();
+        let allow_http2 = private.is_none() && !request.headers().contains_key(UPGRADE);
         let (mut unreachable, mut attempts) = (0, 0);
         loop {
             let server = &self.servers[(first + attempts) % self.servers.len()];
-            let copy = may_repeat.then(|| copy_of(&request));
-            let pool = private.unwrap_or_else(|| server.pools.get_or_default());
-            let allow_http2 = private.is_none() && !request.headers().contains_key(UPGRADE);
+            let pool = match &private {
+                Some((_, pool)) if attempts % self.servers.len() == 0 => pool.clone(),
+                Some(_) => Arc::default(),
+                None => server.pools.get_or_default().clone(),
+            };
             // A pooled connection may have just been closed, and so may all the others.
             let pooled = if attempts == 0 { pool.take(allow_http2) } else { None };
             let connection = match pooled {
                 Some(connection) => Ok(connection),
-                None => Box::pin(self.connect(server, pool, allow_http2)).await,
+                None => Box::pin(self.connect(server, &pool, allow_http2)).await,
             };
-            let (failure, unsent) = match connection {
-                Ok(connection) => match server.exchange(connection, pool, request).await {
-                    Ok(response) => return Ok(response),
-                    Err(setback) => *setback,
-                },
-                Err(failure) => (failure, Some(request)),
+            let (failure, is_unheard) = match connection {
+                Ok(connection) => {
+                    let copy = copy_of(&request);
+                    let sent = std::mem::replace(&mut request, copy);
+                    match server.exchange(connection, pool, sent, request.body()).await {
+                        Ok(response) => return Ok(response),
+                        Err(setback) => *setback,
+                    }
+                }
+                Err(failure) => (failure, true),
             };
             attempts += 1;
             let is_down = matches!(failure, Failure::Connect(_) | Failure::ConnectTimeout(_));
             unreachable += usize::from(is_down);
-            let repeat = copy.filter(|_| matches!(&failure, Failure::Exchange(cause) if !cause.is_parse()));
-            may_repeat &= unsent.is_some();
-            let next = unsent
-                .or(repeat)
-                .filter(|_| unreachable < self.servers.len() && attempts <= self.servers.len() + 1);
-            if is_down || next.is_none() {
+            let was_dropped = matches!(&failure, Failure::Exchange(cause) if !cause.is_parse());
+            let is_safe = is_unheard || was_dropped && std::mem::take(&mut may_repeat);
+            let body = request.body().rewound().filter(|_| {
+                is_safe && unreachable < self.servers.len() && attempts <= self.servers.len() + 2
+            });
+            if is_down || body.is_none() {
                 server.report(&failure);
             }
-            request = next.ok_or(failure)?;
+            *request.body_mut() = body.ok_or(failure)?;
         }
     }
 
@@ -150,10 +192,11 @@ impl Server {
     async fn exchange(
         self: &Arc<Self>,
         mut connection: Box<Connection>,
-        pool: &Arc<Pool>,
+        pool: Arc<Pool>,
         mut request: Request<Upload>,
+        upload: &Upload,
     ) -> Result<Response<OriginBody>, Setback> {
-        let (progress, is_http2) = (request.body().progress(), connection.is_http2());
+        let is_http2 = connection.is_http2();
         if is_http2 {
             self.address_for_http2(&mut request);
         }
@@ -166,11 +209,11 @@ impl Server {
             }
             loop {
                 ready!(connection.timer.as_mut().poll(cx));
-                let deadline = self.deadline(started, progress.as_deref())?;
+                let deadline = self.deadline(started, upload.progress())?;
                 connection.timer.as_mut().reset(deadline);
             }
         });
-        match outcome.await.map_err(|failure| (failure, None))? {
+        match outcome.await.map_err(|failure| (failure, false))? {
             Ok(mut response) => Ok({
                 let has_trailers = is_http2 && response.headers().contains_key(TRAILER);
                 if has_trailers {
@@ -180,23 +223,24 @@ impl Server {
                     body,
                     has_trailers,
                     connection: Some(connection),
-                    home: (self.clone(), pool.clone()),
+                    home: (self.clone(), pool),
                     waiting: false,
                 })
             }),
-            Err(_) if progress.is_some_and(|progress| lock(&progress).broken) => {
-                Err((Failure::UploadBroken, None).into())
+            Err(_) if upload.progress().is_some_and(|progress| progress.broken) => {
+                Err((Failure::UploadBroken, false).into())
             }
             Err(mut error) => {
-                let unsent = error.take_message().filter(|_| !is_http2);
-                Err((Failure::Exchange(error.into_error()), unsent).into())
+                let (is_unsent, error) = (error.take_message().is_some(), error.into_error());
+                let is_unheard = is_unsent || is_refused(&error);
+                Err((Failure::Exchange(error), is_unheard).into())
             }
         }
     }
 
     /// When to stop waiting for a response, or why that time has come.
-    fn deadline(&self, started: Instant, upload: Option<&Mutex<Progress>>) -> Result<Instant, Failure> {
-        let (deadline, failure) = match upload.map(|progress| *lock(progress)) {
+    fn deadline(&self, started: Instant, upload: Option<Progress>) -> Result<Instant, Failure> {
+        let (deadline, failure) = match upload {
             Some(upload) if upload.awaits_visitor => {
                 (upload.last_moved + self.limits.idle, Failure::UploadTimeout)
             }
@@ -221,7 +265,15 @@ impl Server {
     }
 
     fn report(&self, failure: &Failure) {
-        if failure.is_the_visitors() {
+        if let Failure::Connect(cause) = failure
+            && matches!(Errno::from_io_error(cause), Some(Errno::MFILE | Errno::NFILE))
+        {
+            return self
+                .complaints
+                .allows(now())
+                .then(|| tracing::error!("awars has no file descriptor left for the origin: {cause}"))
+                .unwrap_or(());
+        } else if failure.is_the_visitors() {
             return;
         }
         self.resting_until.store(now() + REST, Relaxed);
@@ -231,8 +283,21 @@ impl Server {
     }
 }
 
+/// RFC 9113, section 8.7: a server has not processed a stream that it refused, or that came after
+/// the last one named in its GOAWAY.
+fn is_refused(error: &hyper::Error) -> bool {
+    let cause = std::error::Error::source(error).and_then(|cause| cause.downcast_ref::<h2::Error>());
+    cause.is_some_and(|cause| {
+        cause.is_remote()
+            && match cause.reason() {
+                Some(h2::Reason::NO_ERROR) => cause.is_go_away(),
+                reason => reason == Some(h2::Reason::REFUSED_STREAM),
+            }
+    })
+}
+
 fn copy_of(request: &Request<Upload>) -> Request<Upload> {
-    let mut copy = Request::new(Upload::default());
+    let mut copy = Request::new(request.body().clone());
     copy.method_mut().clone_from(request.method());
     copy.uri_mut().clone_from(request.uri());
     copy.headers_mut().clone_from(request.headers());

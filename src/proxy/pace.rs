@@ -5,7 +5,7 @@
 
 use std::pin::Pin;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::task::{Context, Poll, ready};
 
 use atomic_waker::AtomicWaker;
@@ -24,9 +24,16 @@ const LAST_BYTES: u64 = 32 << 10;
 pub struct Backlog {
     bytes: AtomicUsize,
     waiting: AtomicWaker,
+    /// The visitor speaks HTTP/1.0, and takes an orderly close for the end of the body.
+    pub ends_by_closing: AtomicBool,
+    is_cut: AtomicBool,
 }
 
 impl Backlog {
+    pub fn needs_reset(&self) -> bool {
+        self.is_cut.load(Relaxed) && self.ends_by_closing.load(Relaxed)
+    }
+
     /// hyper flushes a socket only once it has written everything.
     pub fn clear(&self) {
         if self.bytes.swap(0, Relaxed) >= MAX_BACKLOG_BYTES {
@@ -74,6 +81,7 @@ impl<B: ByteBody> Body for Paced<B> {
             }
             Err(error) => {
                 self.error = Some(error.into());
+                self.backlog.is_cut.store(true, Relaxed);
                 self.backlog.bytes.store(MAX_BACKLOG_BYTES, Relaxed);
                 self.poll_frame(cx)
             }

@@ -18,6 +18,8 @@ const MAX_GATHERED_BYTES: usize = 512 << 10;
 const MAX_HELD_BYTES: usize = 12 << 20;
 /// An origin that is silent for this long is pausing, and what it has sent must go out.
 const PAUSE: Duration = Duration::from_millis(10);
+/// Headers alone are of no use to a reader, and the first bytes tell whether they must change.
+const FIRST_BYTES: Duration = Duration::from_millis(500);
 const MAX_GATHERING: Duration = Duration::from_millis(40);
 
 pub struct Replay<B> {
@@ -84,9 +86,12 @@ impl<B: ByteBody> Replay<B> {
                     Poll::Pending => {
                         if progressed || timer.is_none() {
                             let now = Instant::now();
-                            timer.set(Some(sleep_until(
-                                (now + PAUSE).min(*deadline.get_or_insert(now + MAX_GATHERING)),
-                            )));
+                            let until = if replay.read.is_empty() {
+                                now + FIRST_BYTES
+                            } else {
+                                (now + PAUSE).min(*deadline.get_or_insert(now + MAX_GATHERING))
+                            };
+                            timer.set(Some(sleep_until(until)));
                         }
                         return timer.as_mut().as_pin_mut().map_or(Poll::Ready(()), |timer| timer.poll(cx));
                     }

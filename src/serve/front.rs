@@ -86,6 +86,8 @@ fn to_https<B>(request: &Request<B>, host: &str, port: u16) -> Response<Bytes> {
         request.uri().path_and_query().map(|target| target.as_str()).filter(|target| target.starts_with('/'));
     let mut response = refusal(status, "This site is served over HTTPS.");
     let location = format!("https://{host}{port}{}", target.unwrap_or("/"));
-    response.headers_mut().extend(location.try_into().map(|location| (LOCATION, location)));
+    response
+        .headers_mut()
+        .extend(http::HeaderValue::from_bytes(location.as_bytes()).map(|location| (LOCATION, location)));
     response
 }

@@ -4,14 +4,16 @@ use std::os::unix::fs::MetadataExt;
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use crate::augment::SiteState;
 use crate::catalog::Notice;
 use crate::config::Mining;
 use crate::data_dir::DataDir;
-use crate::history::History;
-use crate::model::Model;
+use crate::evaluate::next_page_hit_rate;
+use crate::history::{History, Tally};
+use crate::mining::Visits;
+use crate::model::{Model, Recipe};
 use crate::page::Page;
 use crate::visitor::{DAY, now};
 use crate::{mining, store};
@@ -25,6 +27,10 @@ const DUTY_CYCLE: u32 = 20;
 /// How long a model is kept that was mined from far more than this data directory holds.
 const PROTECTION: Duration = Duration::from_secs(30 * DAY as u64);
 
+/// Older daily logs are left out past this, which keeps mining within a few hundred megabytes.
+const MAX_VIEWS: usize = 4_000_000;
+const RECENT_VISITS: usize = 1000;
+
 /// Tells one model file from the next.
 type Stamp = Option<(SystemTime, u64, u64)>;
 
@@ -32,8 +38,8 @@ pub struct Learner {
     state: Arc<SiteState>,
     data_dir: DataDir,
     stamp: Stamp,
-    /// The view count when mining last ran. `None` if the history may be newer than the model.
-    mined_views: Option<u64>,
+    /// The view count and recipe when mining last ran. `None` if the history may be newer than the model.
+    mined: Option<(u64, Recipe)>,
     last_run: Instant,
     last_duration: Duration,
     catalog_is_told: bool,
@@ -41,13 +47,13 @@ pub struct Learner {
 
 impl Learner {
     /// Loads the stored model before it returns.
-    pub fn new(state: Arc<SiteState>, data_dir: DataDir) -> Self {
+    pub fn new(state: Arc<SiteState>, data_dir: DataDir, config: &Mining) -> Self {
         let last_run = Instant::now();
         let mut learner = Self {
             state,
             data_dir,
             stamp: None,
-            mined_views: None,
+            mined: None,
             last_run,
             last_duration: Duration::ZERO,
             catalog_is_told: true,
@@ -61,8 +67,9 @@ impl Learner {
             .filter(|log| log.len() > 0)
             .and_then(|log| log.modified().ok());
         let is_current = learner.stamp.is_some_and(|(mined, ..)| log.is_none_or(|logged| logged <= mined));
-        learner.mined_views =
-            (is_current && learner.state.advisor().model.provenance.sessions > 0).then_some(0);
+        let made = learner.state.advisor().model.provenance;
+        let follows_config = config.recipe().or(made.recipe) == made.recipe;
+        learner.mined = (is_current && follows_config && made.sessions > 0).then(|| (0, config.recipe()));
         learner
     }
 
@@ -71,8 +78,8 @@ impl Learner {
         let by_size = (INTERVAL_PER_SESSION * self.state.advisor().model.provenance.sessions)
             .clamp(MIN_INTERVAL, MAX_INTERVAL);
         let is_due = self.last_run.elapsed() >= by_size.max(self.last_duration * DUTY_CYCLE);
-        if config.automatic && is_due && self.mined_views != Some(self.state.views()) {
-            (self.mined_views, self.last_run) = (Some(self.state.views()), Instant::now());
+        if config.automatic && is_due && self.mined != Some((self.state.views(), config.recipe())) {
+            (self.mined, self.last_run) = (Some((self.state.views(), config.recipe())), Instant::now());
             if let Err(fault) = in_background(|| self.mine(config)).flatten() {
                 tracing::error!("mining failed, and the current model stays: {fault:#}");
             }
@@ -92,7 +99,7 @@ impl Learner {
                 Ok(Some(model)) => {
                     tracing::info!(
                         "loaded a model of {} rules from {} visits",
-                        model.rules().len(),
+                        model.rule_count(),
                         model.provenance.sessions
                     );
                     self.install(model);
@@ -104,8 +111,7 @@ impl Learner {
             }
         }
         if !self.catalog_is_told {
-            let pages =
-                self.state.advisor().model.pages().filter_map(|(name, _)| Page::parse(name)).collect();
+            let pages = self.state.advisor().model.names().filter_map(Page::parse).collect();
             self.catalog_is_told = self.state.notices.try_send(Notice::Mined(pages)).is_ok();
         }
     }
@@ -118,18 +124,27 @@ impl Learner {
     fn mine(&mut self, config: &Mining) -> Result<()> {
         self.state.log.flush(now());
         let current = self.state.advisor();
-        let thresholds = config.thresholds().or(current.model.provenance.thresholds);
-        let (traffic, _) = History::new(&self.data_dir, &|name| current.catalog.canonical(name))
-            .complete(self.state.key, now())?;
-        let visits = traffic.into_visits(thresholds.min_duration.unwrap_or(0));
+        let (recipe, tally) = (config.recipe().or(current.model.provenance.recipe), &mut Tally::default());
+        let (traffic, _) = History::new(&self.data_dir, &|name| current.catalog.canonical(name)).complete(
+            self.state.key,
+            now(),
+            MAX_VIEWS,
+            tally,
+        )?;
+        let mut visits = traffic.into_visits(recipe.min_duration, tally);
+        visits.mark_unlinkable(|name| current.catalog.rules_out(name));
         let is_recent =
             self.stamp.is_some_and(|(mined, ..)| mined.elapsed().is_ok_and(|age| age < PROTECTION));
-        if visits.pages.is_empty()
-            || is_recent && visits.pages.len() * 2 < current.model.provenance.sessions as usize
-        {
+        let has_shrunk =
+            visits.len() * 2 < current.model.provenance.sessions as usize && tally.views < MAX_VIEWS as u64;
+        if visits.is_empty() || is_recent && has_shrunk {
             return Ok(());
         }
-        let model = mining::mine(&visits, thresholds)?;
+        let model = mining::mine(&visits, recipe, &|_| {})?;
+        // An owner who asks for another engine or threshold gets it, better or not.
+        if recipe == current.model.provenance.recipe {
+            ensure_no_worse(&model, &current.model, &visits)?;
+        }
         // A model that the owner has mined meanwhile may hold an import that this one lacks.
         if self.stamp_on_disk() == self.stamp {
             store::save(&self.data_dir.model(), &model)?;
@@ -138,6 +153,19 @@ impl Learner {
         }
         Ok(())
     }
+}
+
+fn ensure_no_worse(new: &Model, current: &Model, visits: &Visits) -> Result<()> {
+    let recent = visits.select(|&visit| visit + RECENT_VISITS >= visits.len());
+    let [(new, cases), (current, _)] = [new, current].map(|model| next_page_hit_rate(model, &recent));
+    let is_clearly_worse = cases >= 100 && new < current * 0.8 && new < current - 0.05;
+    ensure!(
+        !is_clearly_worse,
+        "the new model finds the next page of recent visits {:.0}% of the time, against {:.0}%",
+        new * 100.0,
+        current * 100.0
+    );
+    Ok(())
 }
 
 /// Runs `work` on half the cores, at the lowest priority.

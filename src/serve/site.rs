@@ -1,6 +1,7 @@
 //! One site's service and the background work behind it.
 
 use std::fs::File;
+use std::path::Path;
 use std::sync::Arc;
 use std::thread::JoinHandle;
 use std::time::Duration;
@@ -20,11 +21,14 @@ use crate::config::Config;
 use crate::data_dir::DataDir;
 use crate::proxy::{Forward, Origin};
 use crate::session::Sessions;
+use crate::store::{self, StoreError};
+use crate::sync::lock;
 use crate::visitor::now;
 
 const QUEUED_NOTICES: usize = 4096;
 const LOG_PERIOD: Duration = Duration::from_millis(100);
 const UPKEEP_PERIOD: Duration = Duration::from_millis(500);
+const SAVE_PERIOD: Duration = Duration::from_secs(5);
 const SWEEP_PERIOD: Duration = Duration::from_secs(20);
 
 /// A site's configuration, with every file that it names read and found good.
@@ -65,14 +69,14 @@ impl Current {
     }
 }
 
-/// Dropping it flushes the log and saves the catalog.
+/// Dropping it flushes the log and saves the catalog, the counts and the live visits.
 pub struct RunningSite {
     pub state: Arc<SiteState>,
     pub data_dir: DataDir,
     current: Arc<ArcSwap<Current>>,
     crawler: Option<(oneshot::Sender<()>, JoinHandle<()>)>,
     span: Span,
-    _tickers: [Ticker; 4],
+    _tickers: [Ticker; 5],
     _lock: File,
 }
 
@@ -84,11 +88,20 @@ impl RunningSite {
             .as_ref()
             .map_or(Span::none(), |_| tracing::info_span!("site", name = %config.name()));
         let _named = span.clone().entered();
-        let (key, lock) = (data_dir.prepare()?, data_dir.lock()?);
+        let (key, claim) = (data_dir.prepare()?, data_dir.lock()?);
         let log = AccessLog::open(data_dir.access_log())
             .with_context(|| format!("cannot open {}", data_dir.access_log().display()))?;
         let (notices, inbox) = mpsc::channel(QUEUED_NOTICES);
-        let state = Arc::new(SiteState::new(key, log, Sessions::new(config.session.max_visits), notices));
+        let effect = store::load(&data_dir.effect())
+            .or_else(|fault| set_aside(&data_dir.effect(), fault))?
+            .unwrap_or_default();
+        let state = Arc::new(SiteState::new(
+            key,
+            log,
+            restore_sessions(&data_dir, config.session.max_visits),
+            effect,
+            notices,
+        ));
         let current = Arc::new(ArcSwap::new(plan.current.clone()));
 
         let (publishing, crawler_span) = (state.clone(), span.clone());
@@ -96,7 +109,7 @@ impl RunningSite {
             publishing.set_catalog(catalog)
         });
         let (mut learner, mut reporter) =
-            (Learner::new(state.clone(), data_dir.clone()), Reporter::new(state.clone()));
+            (Learner::new(state.clone(), data_dir.clone(), &config.mining), Reporter::new(state.clone()));
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         let (stop, stopped) = oneshot::channel();
         let crawl = move || {
@@ -108,6 +121,7 @@ impl RunningSite {
             let (state, current, span) = (state.clone(), current.clone(), span.clone());
             Ticker::start(name, period, move || span.in_scope(|| work(&state, &current.load_full())))
         };
+        let mut saved_views = 0;
         let tickers = [
             every(LOG_PERIOD, "log", Box::new(|state, _| state.log.flush(now())))?,
             every(
@@ -120,12 +134,21 @@ impl RunningSite {
                 "upkeep",
                 Box::new(move |_, current| {
                     current.origin.close_idle();
-                    reporter.tick();
+                    reporter.tick(current.config.mining.engine);
+                }),
+            )?,
+            every(
+                SAVE_PERIOD,
+                "effect",
+                Box::new(move |state, current| {
+                    if std::mem::replace(&mut saved_views, state.views()) != saved_views {
+                        save_effect(state, &current.config.data_dir());
+                    }
                 }),
             )?,
             every(SWEEP_PERIOD, "sweeper", Box::new(sweep))?,
         ];
-        Ok(Self { state, data_dir, current, crawler, span, _tickers: tickers, _lock: lock })
+        Ok(Self { state, data_dir, current, crawler, span, _tickers: tickers, _lock: claim })
     }
 
     /// Puts a plan in force, and returns the service that follows it.
@@ -154,6 +177,28 @@ impl RunningSite {
     }
 }
 
+/// Counts that cannot be read must neither stop the site nor be overwritten.
+fn set_aside<T>(path: &Path, fault: StoreError) -> Result<Option<T>> {
+    let kept = path.with_added_extension("unreadable");
+    tracing::error!("{fault}. It is kept as {}, and counting starts anew", kept.display());
+    Ok(std::fs::rename(path, kept).map(|()| None)?)
+}
+
+/// The file is deleted once read, so that visits are on disk only while the proxy is stopped.
+fn restore_sessions(data_dir: &DataDir, capacity: usize) -> Sessions {
+    let saved =
+        store::load(&data_dir.sessions()).inspect_err(|fault| tracing::warn!("{fault}. Visits start anew"));
+    let _ = std::fs::remove_file(data_dir.sessions());
+    saved.ok().flatten().map_or_else(|| Sessions::new(capacity), |saved| Sessions::restored(capacity, saved))
+}
+
+fn save_effect(state: &SiteState, data_dir: &DataDir) {
+    let effect = lock(&state.effect).clone();
+    if let Err(fault) = store::save(&data_dir.effect(), &effect) {
+        tracing::error!("{fault}");
+    }
+}
+
 fn sweep(state: &SiteState, current: &Current) {
     state.sessions.sweep(now());
     if let Some(Err(cause)) =
@@ -166,6 +211,10 @@ fn sweep(state: &SiteState, current: &Current) {
 impl Drop for RunningSite {
     fn drop(&mut self) {
         self.state.log.flush(now());
+        save_effect(&self.state, &self.data_dir);
+        if let Err(fault) = store::save(&self.data_dir.sessions(), &self.state.sessions.saved()) {
+            tracing::error!("{fault}");
+        }
         if let Some((stop, thread)) = self.crawler.take() {
             drop(stop);
             let _ = thread.join();

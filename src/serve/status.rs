@@ -6,6 +6,7 @@ use std::sync::{Arc, Weak};
 
 use crate::augment::{Advisor, NoPanel, SiteState};
 use crate::catalog::{NotListed, Progress};
+use crate::model::Engine;
 use crate::page::{Page, PageKey};
 
 /// This many pages in a row without a panel, for one reason that the owner can change, earn a hint.
@@ -15,6 +16,7 @@ enum Status {
     Blocked(String),
     FrontPageRefused(NotListed),
     NoHistory,
+    DayOne,
     NothingPublic(String, NotListed),
     Ready(usize),
 }
@@ -31,10 +33,10 @@ impl Reporter {
         Self { state, judged: Weak::new(), said: None, hinted: false }
     }
 
-    pub fn tick(&mut self) {
+    pub fn tick(&mut self, engine: Option<Engine>) {
         let advisor = self.state.advisor();
         let is_new = !std::mem::replace(&mut self.judged, Arc::downgrade(&advisor)).ptr_eq(&self.judged);
-        if let Some(status) = is_new.then(|| judge(&advisor)).flatten()
+        if let Some(status) = is_new.then(|| judge(&advisor, engine)).flatten()
             && self.said.replace(discriminant(&status)) != self.said
         {
             say(&status);
@@ -52,7 +54,7 @@ impl Reporter {
 }
 
 /// `None` while it is too early to tell.
-fn judge(advisor: &Advisor) -> Option<Status> {
+fn judge(advisor: &Advisor, engine: Option<Engine>) -> Option<Status> {
     let (catalog, model) = (&advisor.catalog, &advisor.model);
     if model.has_advice() && advisor.linkable_pages() > 1 {
         return Some(Status::Ready(advisor.linkable_pages()));
@@ -64,13 +66,16 @@ fn judge(advisor: &Advisor) -> Option<Status> {
             Some(Status::FrontPageRefused(reason))
         }
         (Progress::Starting, _) => None,
+        _ if advisor.engine(engine) == Engine::Blend && !catalog.structure.related.items().is_empty() => {
+            Some(Status::DayOne)
+        }
         _ if !model.has_advice() => Some(Status::NoHistory),
         (Progress::Fetching(_), _) => None,
         (Progress::Complete, _) => {
             let mut by_reason: BTreeMap<NotListed, (u32, &str)> = BTreeMap::new();
-            for (name, sessions) in model.pages() {
+            for (name, sessions) in &model.pages {
                 if let Some(reason) = catalog.why_not_listed(PageKey::of(name)) {
-                    by_reason.entry(reason).or_insert((0, name)).0 += sessions;
+                    by_reason.entry(reason).or_insert((0, &**name)).0 += sessions;
                 }
             }
             let (reason, (_, example)) = by_reason.into_iter().max_by_key(|&(_, (sessions, _))| sessions)?;
@@ -91,13 +96,16 @@ fn say(status: &Status) {
             );
         }
         Status::NoHistory => tracing::info!(
-            "no panels yet: they appear once two visits have read the same two pages. \
-             To start from your old logs instead, run `awars mine FILE...`"
+            "no panels yet: they appear once visitors have read a few public pages. \
+             To start sooner, run `awars mine` on your old logs, add a sitemap, or use --crawl"
         ),
         Status::NothingPublic(example, reason) => tracing::warn!(
             "no panels: the visited pages are not known to be public. For example {example}: {reason}. {}",
             reason.remedy()
         ),
+        Status::DayOne => {
+            tracing::info!("panels are on, from the site's links and titles until its visits have been mined")
+        }
         Status::Ready(pages) => {
             tracing::info!("panels are on, with {pages} public pages to recommend so far")
         }

@@ -48,6 +48,14 @@ fn the_sites_own_layout_stays_as_it_was() {
         ("flex-wrap", "body { display: flex; flex-wrap: wrap } main { flex: 1 }"),
         ("flex-column", "body { display: flex; flex-direction: column; align-items: center }"),
         ("grid", "body { display: grid; grid-template-columns: auto 1fr }"),
+        ("spread", "body { display: flex; gap: 20px; justify-content: space-between } main { width: 60% }"),
+        (
+            "app-shell",
+            "body { display: flex; flex-direction: column; height: 100vh; margin: 0 } main { flex: 1 }",
+        ),
+        ("centred", "body { display: grid; place-items: center; min-height: 100vh; position: relative }"),
+        ("overflowing", "html, body { height: 100% } main { height: 1500px }"),
+        ("absolute", "main { position: absolute; inset: 0 0 auto; height: 1200px }"),
         (
             "hostile",
             "nav { position: fixed; display: none } li { float: left } a { color: #fff } h2::after { content: 'x' }",

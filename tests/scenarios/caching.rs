@@ -55,6 +55,7 @@ fn personalize_decides_between_a_personal_panel_and_a_cacheable_page() {
             response.header("cache-control"),
             Some(if is_personal { "private, no-cache" } else { caching })
         );
+        assert_eq!(response.header("vary"), (!is_personal).then_some("Sec-Fetch-Mode"));
     }
 }
 

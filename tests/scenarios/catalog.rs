@@ -219,8 +219,8 @@ fn a_restart_does_not_begin_empty() {
 
 #[test]
 fn a_deleted_page_leaves_the_panel_and_is_not_asked_for_again_and_again() {
-    let origin = Origin::with_pages(&["/a", "/b", "/c", "/d"]);
-    let proxy = Folder::trained("", &["/a /b /c /d"]).serve_ready(&origin);
+    let origin = Origin::with_pages(&["/a", "/b", "/c", "/d", "/e"]);
+    let proxy = Folder::trained("", &["/a /b /c /d /e"]).serve_ready(&origin);
     origin.answer("/c", |request| {
         if request.is_from_catalog() { Reply::page("Page /c", "") } else { Reply::status(403) }
     });
@@ -228,8 +228,11 @@ fn a_deleted_page_leaves_the_panel_and_is_not_asked_for_again_and_again() {
     wait_until("/c is checked again", || proxy.get("/c", &[]).status() == 403 && fetches_of_c() == 2);
     origin.set("/b", Reply::status(410));
     origin.set("/d", with_head("Page /d", "<meta name=robots content=noindex>", ""));
-    ["/c", "/c", "/b", "/d"].iter().for_each(|page| drop(proxy.get(page, &["User-Agent: Googlebot/2.1"])));
-    wait_until("both have left the panel", || recommended(&proxy) == ["/c"]);
+    origin.set("/e", Reply::page("Page /e", "<form><input type=password></form>"));
+    ["/c", "/c", "/b", "/d", "/e"]
+        .iter()
+        .for_each(|page| drop(proxy.get(page, &["User-Agent: Googlebot/2.1"])));
+    wait_until("all three have left the panel", || recommended(&proxy) == ["/c"]);
     assert_eq!(fetches_of_c(), 2);
 }
 

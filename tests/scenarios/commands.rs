@@ -105,7 +105,7 @@ fn a_log_becomes_sessions_and_the_summary_accounts_for_every_line() {
         "1: not a success",
         "1: not a page",
         "1: from robots",
-        "1: malformed: no client address",
+        "1: malformed: no readable [time]",
     ] {
         assert!(summary.contains(part), "{part} is not in {summary}");
     }
@@ -122,6 +122,14 @@ fn a_log_as_people_save_it_gives_the_same_sessions() {
         format!("\u{feff}{log}").encode_utf16().flat_map(u16::to_le_bytes).collect(),
         [compress("gzip", first.as_bytes()), compress("gzip", second.as_bytes())].concat(),
         log.lines().rev().flat_map(|line| [line, "\n"]).collect::<String>().into_bytes(),
+        compress("zstd", log.as_bytes()),
+        compress("bzip2", log.as_bytes()),
+        compress("xz", log.as_bytes()),
+        log.replace('\n', "\r").into_bytes(),
+        log.lines()
+            .flat_map(|line| ["\"", &line.replace('"', "\"\""), "\"\n"].map(String::from))
+            .collect::<String>()
+            .into_bytes(),
         [&vec![0; 3 << 20], &b"\n\xff\xfe\n"[..], log.as_bytes()].concat(),
     ] {
         assert_eq!(folder.output("sessions -", &saved).stdout, b"/a /b\n/c\n/a /b\n");
@@ -186,7 +194,10 @@ fn a_bad_configuration_is_named_by_file_line_and_key() {
 
 #[test]
 fn page_names_stay_text_in_a_spreadsheet() {
-    let csv = Folder::trained("", &["=cmd() a,\"b", "=cmd()"]).run("rules --format csv");
+    let folder = Folder::new();
+    folder.write("visits", "=cmd() a,\"b\n=cmd()\n".repeat(3));
+    folder.run("mine visits --input-format sessions");
+    let csv = folder.run("rules --format csv");
     assert_eq!(
         csv,
         "antecedent,consequent,count,support,confidence\n\"a,\"\"b\",'=cmd(),3,0.5,1\n'=cmd(),\"a,\"\"b\",3,0.5,0.5\n"

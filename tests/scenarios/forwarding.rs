@@ -98,6 +98,7 @@ fn only_redirects_to_the_origins_own_address_are_mapped() {
         (format!("http://127.0.0.1:{port}/a/../b?c#d"), "https://site.test/a/../b?c#d"),
         (format!("http://site.test:{port}/library/"), "https://site.test/library/"),
         (format!("//127.0.0.1:{port}/a"), "https://site.test/a"),
+        (format!("http://localhost:{port}/th\u{e9}"), "https://site.test/th\u{e9}"),
         ("/relative".into(), "/relative"),
         ("http://other.example/".into(), "http://other.example/"),
         ("http://127.0.0.1:1/".into(), "http://127.0.0.1:1/"),
@@ -349,6 +350,11 @@ fn a_body_that_the_origin_cut_short_arrives_cut_short() {
         assert!(std::io::read_to_string(flate2::read::GzDecoder::new(&response.body[..])).is_err());
     }
     assert_eq!(proxy.metric("no_panel_total{reason=\"cut_short"), 3);
+    raw(&origin, "/case", format!("{CHUNKED_PAGE}4\r\nhalf\r\n"));
+    let mut old = Connection::to(proxy.address);
+    assert!(
+        old.send("GET /case HTTP/1.0\r\n\r\n").read_head().is_none_or(|head| !old.read_body(head).complete)
+    );
     assert_eq!(proxy.stop().read("awars-data/access.log"), "");
 }
 
@@ -370,9 +376,13 @@ fn a_connection_that_has_signed_in_serves_nobody_else() {
     let mut signed_in = proxy.open("GET", "/sign-in", &["Authorization: NTLM TlRMTVNTUAAB"]);
     signed_in.read_response();
     proxy.get("/stranger", &[]);
+    signed_in.send("GET /balanced HTTP/1.1\r\nHost: a\r\nX-Forwarded-For: 192.0.2.1\r\n\r\n").read_response();
     signed_in.send("GET /again HTTP/1.1\r\nHost: a\r\n\r\n").read_response();
     let used = |target| origin.requests().iter().find(|(_, request)| request.target() == target).unwrap().0;
-    assert!(used("/sign-in") == used("/again") && used("/sign-in") != used("/stranger"));
+    assert!(
+        used("/sign-in") == used("/again")
+            && ![used("/stranger"), used("/balanced")].contains(&used("/sign-in"))
+    );
 }
 
 #[test]
@@ -388,6 +398,10 @@ fn a_sloppy_origin_works_as_it_does_in_a_browser() {
         (response.header("x-folded"), response.header("x-spaced"), response.text()),
         (Some("one two"), Some("1"), "ok".into())
     );
+    raw(&origin, "/empty", "HTTP/1.1 204 Empty\r\nContent-Length: 2\r\n\r\n");
+    assert_eq!(proxy.get("/empty", &[]).header("content-length"), None);
+    raw(&origin, "/coded", "HTTP/1.1 200 OK\r\nTransfer-Encoding: gzip, chunked\r\n\r\n0\r\n\r\n");
+    assert_eq!(proxy.get("/coded", &[]).status(), 502);
 }
 
 #[test]

@@ -138,3 +138,34 @@ fn an_origin_may_speak_http2_with_or_without_tls() {
         }
     }
 }
+
+#[test]
+#[ignore = "needs nginx"]
+fn a_post_survives_the_origin_retiring_its_connection() {
+    use crate::support::process::{Process, free_address, wait_for_port};
+    let (application, folder, address) = (Origin::empty(), Folder::new(), free_address());
+    application.answer("/form", |request| Reply::file("text/plain", request.body.clone()));
+    let temporary = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"]
+        .map(|kind| format!("{kind}_temp_path temporary;"))
+        .concat();
+    let server = format!(
+        "listen {address} http2; keepalive_requests 20; location / {{ proxy_pass {}; }}",
+        application.url()
+    );
+    folder.write("nginx.conf", format!("daemon off; master_process off; pid pid; events {{}} http {{ access_log off; {temporary} server {{ {server} }} }}"));
+    let _nginx = Process::start(
+        std::process::Command::new("nginx")
+            .args(["-e", "stderr", "-c", "nginx.conf", "-p"])
+            .arg(folder.path("")),
+    );
+    wait_for_port(address);
+    let proxy = folder.serve(&format!("--origin h2c://{address} --threads 1"));
+    for _ in 0..40 {
+        let mut posts = [(); 6].map(|()| proxy.open("POST", "/form", &["Content-Length: 4"]));
+        for post in &mut posts {
+            post.send("body");
+        }
+        posts.iter_mut().for_each(|post| assert_eq!(post.read_response().text(), "body"));
+    }
+    assert_eq!(application.requests().iter().filter(|(_, request)| request.method() == "POST").count(), 240);
+}

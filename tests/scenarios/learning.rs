@@ -4,15 +4,15 @@ use crate::support::{Folder, Origin, Proxy, wait_until};
 
 #[test]
 fn serve_alone_learns_from_its_own_traffic() {
-    let origin = Origin::with_pages(&["/a", "/b", "/c"]);
+    let origin = crate::blend::far_apart();
     let proxy = Proxy::before(&origin, "");
-    proxy.process.wait_for("no panels yet: they appear once two visits");
-    proxy.assert_no_panel("no_model", || proxy.visit(0, "/c", &[]));
-    for (person, target) in [(1, "/a"), (1, "/b"), (2, "/a"), (2, "/b")] {
+    proxy.process.wait_for("no panels yet: they appear once visitors");
+    proxy.assert_no_panel("no_model", || proxy.visit(0, "/a", &[]));
+    for (person, target) in [(1, "/a"), (1, "/z"), (2, "/a"), (2, "/z")] {
         proxy.visit(person, target, &[]);
     }
-    proxy.process.wait_for("panels are on");
-    assert_eq!(proxy.visit(3, "/a", &[]).labelled_links(), [("/b".into(), "Page /b".into())]);
+    proxy.process.wait_for("public pages to recommend");
+    assert_eq!(proxy.visit(3, "/a", &[]).labelled_links()[0], ("/z".into(), "Zinnias".into()));
 }
 
 #[test]
@@ -32,7 +32,7 @@ fn a_new_model_is_picked_up_and_a_damaged_one_is_refused() {
     assert!(proxy.folder.fail("rules").contains("checksum does not match"));
     let restarted = proxy.stop().serve_ready(&origin);
     restarted.process.wait_for("model.awars is damaged");
-    assert_eq!(restarted.assert_no_panel("no_model", || restarted.get("/a", &[])).status(), 200);
+    assert_eq!((restarted.get("/a", &[]).status(), restarted.metric("model_rules")), (200, 0));
 }
 
 #[test]
@@ -46,7 +46,7 @@ fn an_old_import_keeps_counting_when_serve_mines_by_itself() {
     let proxy = folder.serve_ready(&origin);
     proxy.visit(1, "/c", &[]);
     proxy.wait_for_metric("model_visits", 3);
-    assert_eq!(proxy.visit(2, "/a", &[]).links(), ["/b"]);
+    assert_eq!(proxy.folder.run("recommend /a --top 1"), "/b\n");
 }
 
 #[test]

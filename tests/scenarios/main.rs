@@ -1,6 +1,7 @@
 //! Scenarios that run the real binary between a real origin and a real client.
 
 mod access_log;
+mod blend;
 mod browser;
 mod caching;
 mod catalog;
@@ -10,8 +11,10 @@ mod forwarding;
 mod http2;
 mod learning;
 mod load;
+mod log_formats;
 mod operating;
 mod panel;
+mod papers;
 mod real_sites;
 mod several_sites;
 mod support;

@@ -13,7 +13,8 @@ fn the_panel_is_five_escaped_links_at_the_foot_of_the_body() {
         pages[6],
         Reply::html(&b"<meta charset=latin1><title>&lt;script&gt; \"th\xe9\"\x07 &amp; co</title>"[..]),
     );
-    let proxy = Folder::trained("", &[&pages.join(" "), "/a /q?x=1&y=2"]).serve_ready(&origin);
+    let proxy =
+        Folder::trained("", &["/a /q?x=1&y=2", "/a /q?x=1&y=2", "/a /b /c /d /e /f"]).serve_ready(&origin);
     let response = proxy.visit(1, "/a", &[]);
     let (panel, page) = response.split();
     let panel = panel.unwrap();

@@ -20,8 +20,8 @@ fn nothing_of_one_site_shows_on_another() {
         ),
     );
     for (site, visit) in [("tea.test", "/a /green\n"), ("pots.test", "/a /clay\n")] {
-        folder.write("visits", visit.repeat(3));
-        folder.run(&format!("mine visits --input-format sessions --site {site}"));
+        folder.write("visits", format!("{visit}/a\n").repeat(3));
+        folder.run(&format!("mine visits --input-format sessions --engine wul --site {site}"));
     }
     assert!(folder.fail("rules").contains("--site: tea.test, pots.test"));
     let proxy = folder.serve("");
@@ -41,8 +41,11 @@ fn nothing_of_one_site_shows_on_another() {
             .unwrap()
             .contains("More pots</h2><ul><li><a href=\"/clay\">")
     );
+    let mut signed_in = proxy.open("GET", "/a", &["Host: pots.test", "Authorization: NTLM TlRM"]);
+    signed_in.read_response();
+    assert_eq!(signed_in.send("GET /clay HTTP/1.1\r\nHost: tea.test\r\n\r\n").read_response().status(), 404);
     assert_eq!(proxy.visit(1, "/unknown", &["Host: other.test"]).status(), 421);
-    assert!([&tea, &pots].iter().all(|origin| origin.last().target() == "/a"));
+    assert!([&tea, &pots].iter().all(|origin| origin.last().target() != "/unknown"));
     assert_eq!(proxy.stop().run("sessions awars-data/sites/tea.test/access.log"), "/a /a\n");
 }
 

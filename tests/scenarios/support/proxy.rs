@@ -23,8 +23,15 @@ impl Folder {
         folder
     }
 
+    /// Mines lattice rules, whose links are easy to foresee. Each page is also read alone, since
+    /// pages that are only ever read together give no rule.
     pub fn learn(&self, visits: &[&str]) {
-        self.write("visits", format!("{}\n", visits.join("\n")).repeat(3));
+        let alone =
+            visits.iter().flat_map(|visit| visit.split(' ')).collect::<std::collections::BTreeSet<_>>();
+        self.write(
+            "visits",
+            format!("{}\n", visits.join("\n")).repeat(3) + &Vec::from_iter(alone).join("\n"),
+        );
         self.run("mine visits --input-format sessions --engine wul");
     }
 

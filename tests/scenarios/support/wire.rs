@@ -102,6 +102,13 @@ pub fn compress(coding: &str, bytes: &[u8]) -> Vec<u8> {
     let mut reader: Box<dyn Read> = match coding {
         "gzip" => Box::new(flate2::read::GzEncoder::new(bytes, flate2::Compression::fast())),
         "br" => Box::new(brotli::CompressorReader::new(bytes, 4096, 2, 20)),
+        "bzip2" => Box::new(bzip2::read::BzEncoder::new(bytes, bzip2::Compression::fast())),
+        "xz" => {
+            let mut writer =
+                lzma_rust2::XzWriter::new(Vec::new(), lzma_rust2::XzOptions::with_preset(0)).unwrap();
+            writer.write_all(bytes).unwrap();
+            return writer.finish().unwrap();
+        }
         "zstd" => Box::new(zstd::stream::read::Encoder::new(bytes, 1).unwrap()),
         _ => Box::new(bytes),
     };

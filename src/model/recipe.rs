@@ -1,4 +1,4 @@
-//! Mining thresholds. They are integers throughout, since floats lose rules that sit on the line.
+//! How to mine. Thresholds are integers throughout, since floats lose rules that sit on the line.
 
 use std::str::FromStr;
 
@@ -7,26 +7,67 @@ use serde::{Deserialize, Serialize};
 use crate::visitor::Seconds;
 
 const BILLION: u64 = 1_000_000_000;
-const DEFAULT_CONFIDENCE: Share = Share(BILLION as u32 / 50);
 
 /// Each is `None` where the owner left the choice to awars.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Thresholds {
+pub struct Recipe {
+    pub engine: Option<Engine>,
     pub min_support: Option<Support>,
     pub min_confidence: Option<Share>,
     pub min_duration: Option<Seconds>,
+    pub weight: Option<Weight>,
+    pub threshold: Option<Share>,
+    pub prune: Option<bool>,
 }
 
-impl Thresholds {
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Serialize,
+    Deserialize,
+    clap::ValueEnum,
+    strum::Display,
+    strum::IntoStaticStr,
+)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Engine {
+    /// Rules from the Web Usage Lattice
+    Wul,
+    /// Every strong association rule
+    Apriori,
+    /// Pair rules and the similarity of pages by time spent
+    Arsim,
+    /// Lattice rules, the order of visits, time spent and the site's structure, fitted to the site
+    #[default]
+    Blend,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+pub enum Weight {
+    Time,
+    #[default]
+    TimePerByte,
+}
+
+impl Recipe {
     pub fn confidence(&self) -> Share {
-        self.min_confidence.unwrap_or(DEFAULT_CONFIDENCE)
+        self.min_confidence.unwrap_or(Share::percent(2))
     }
 
     pub fn or(self, fallback: Self) -> Self {
         Self {
+            engine: self.engine.or(fallback.engine),
             min_support: self.min_support.or(fallback.min_support),
             min_confidence: self.min_confidence.or(fallback.min_confidence),
             min_duration: self.min_duration.or(fallback.min_duration),
+            weight: self.weight.or(fallback.weight),
+            threshold: self.threshold.or(fallback.threshold),
+            prune: self.prune.or(fallback.prune),
         }
     }
 }
@@ -36,6 +77,14 @@ impl Thresholds {
 pub struct Share(u32);
 
 impl Share {
+    pub const fn percent(percent: u32) -> Self {
+        Self(percent * (BILLION / 100) as u32)
+    }
+
+    pub fn fraction(self) -> f32 {
+        (f64::from(self.0) / BILLION as f64) as f32
+    }
+
     /// The least count that is at least this share of `total`.
     pub fn of(self, total: u32) -> u32 {
         (u64::from(total) * u64::from(self.0)).div_ceil(BILLION) as u32

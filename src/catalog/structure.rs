@@ -1,0 +1,168 @@
+//! What a site's own links, titles and folders say about its pages, before anyone has visited.
+
+use foldhash::HashMap;
+
+use super::Listing;
+use crate::lists::Lists;
+
+const RELATED_PAGES: usize = 10;
+/// Longer lists are indexes, which say little about any one page.
+const MAX_LINKS: usize = 150;
+const MAX_PAGES_PER_WORD: usize = 40;
+const MAX_REFERRERS: usize = 30;
+
+/// By place in the catalog's listings.
+#[derive(Default)]
+pub struct Structure {
+    /// Linked from nearly every page: the front page, the menu and legal pages.
+    pub is_site_wide: Vec<bool>,
+    /// The best first.
+    pub related: Lists,
+}
+
+impl Structure {
+    /// `links` are each page's links in order, and `next` its `rel=next` pages.
+    pub(super) fn new(listings: &[Listing], links: &Lists, next: &Lists) -> Self {
+        let count = listings.len();
+        let mut referrers = vec![0; count];
+        links.items().iter().for_each(|&page| referrers[page as usize] += 1);
+        let in_menu: Vec<bool> =
+            referrers.iter().map(|&referrers| count >= 5 && referrers * 5 >= (count - 1) * 4).collect();
+        // A menu of much of the site, such as a manual's sidebar, is no reason to leave a page out.
+        let is_sidebar = in_menu.iter().filter(|&&in_menu| in_menu).count() * 2 > count;
+        let own_links =
+            |links: &[u32]| links.iter().copied().filter(|&page| !in_menu[page as usize]).collect::<Vec<_>>();
+        let mut lists: Lists = links.iter().map(own_links).collect();
+        // The menu's order is one more list of pages that belong together.
+        lists.push(
+            links
+                .iter()
+                .max_by_key(|links| links.len())
+                .unwrap_or_default()
+                .iter()
+                .copied()
+                .filter(|&page| is_sidebar && in_menu[page as usize]),
+        );
+        let related = Relater::new(listings, &lists, next).all();
+        Self { is_site_wide: in_menu.iter().map(|&in_menu| in_menu && !is_sidebar).collect(), related }
+    }
+}
+
+struct Relater<'a> {
+    listings: &'a [Listing],
+    links: &'a Lists,
+    /// For each page, the lists that it is in and its place in each.
+    places: Lists<(u32, u32)>,
+    next: &'a Lists,
+    previous: Lists,
+    words: Lists,
+    pages_of_word: Lists,
+}
+
+fn folder(listing: &Listing) -> &str {
+    listing.page.path().trim_end_matches('/').rsplit_once('/').map_or("", |(folder, _)| folder)
+}
+
+impl<'a> Relater<'a> {
+    fn new(listings: &'a [Listing], links: &'a Lists, next: &'a Lists) -> Self {
+        let mut numbers: HashMap<String, u32> = HashMap::default();
+        let words_of = |listing: &Listing| {
+            let title = listing.text.to_lowercase();
+            let words =
+                title.split(|character: char| !character.is_alphabetic()).filter(|word| word.len() > 2);
+            let mut words: Vec<u32> = words
+                .map(|word| {
+                    let fresh = numbers.len() as u32;
+                    *numbers.entry(word.into()).or_insert(fresh)
+                })
+                .collect();
+            words.sort_unstable();
+            words.dedup();
+            words
+        };
+        let words: Lists = listings.iter().map(words_of).collect();
+        let places = links
+            .iter()
+            .zip(0..)
+            .flat_map(|(links, list)| links.iter().zip(0..).map(move |(&page, place)| (page, (list, place))));
+        let (places, previous) = (Lists::grouped(listings.len(), places), next.transposed(listings.len()));
+        Self {
+            listings,
+            links,
+            places,
+            next,
+            previous,
+            pages_of_word: words.transposed(numbers.len()),
+            words,
+        }
+    }
+
+    fn all(&self) -> Lists {
+        let mut by_path: Vec<u32> = (0..self.listings.len() as u32).collect();
+        by_path.sort_unstable_by_key(|&page| {
+            (folder(&self.listings[page as usize]), &self.listings[page as usize].page)
+        });
+        let mut in_folder = vec![&by_path[..0]; by_path.len()];
+        for (place, &page) in by_path.iter().enumerate() {
+            in_folder[page as usize] = &by_path[place.saturating_sub(3)..by_path.len().min(place + 4)];
+        }
+        let mut scores = vec![0.0; self.listings.len()];
+        (0..self.listings.len()).map(|page| self.related_to(page, in_folder[page], &mut scores)).collect()
+    }
+
+    /// `scores` is scratch space, all zero before and after.
+    fn related_to(&self, page: usize, nearby: &[u32], scores: &mut [f32]) -> Vec<u32> {
+        let mut found = Vec::new();
+        let mut add = |other: u32, score: f32| {
+            found.extend((scores[other as usize] == 0.0).then_some(other));
+            scores[other as usize] += score;
+        };
+        // A link says more the fewer links its page has, and the fewer pages link to its target.
+        let strength =
+            |from: usize, to: usize| ((self.links[from].len() * self.places[to].len()) as f32).sqrt().recip();
+        self.links[page]
+            .iter()
+            .take(MAX_LINKS)
+            .for_each(|&target| add(target, strength(page, target as usize)));
+        for &(list, place) in self.places[page].iter().take(MAX_REFERRERS) {
+            let (links, place, strength) =
+                (&self.links[list as usize], place as usize, strength(list as usize, page));
+            if (list as usize) < self.listings.len() {
+                add(list, 0.6 * strength);
+            }
+            let beside =
+                (place.saturating_sub(2)..links.len().min(place + 3)).filter(|&other| other != place);
+            beside.for_each(|other| add(links[other], 0.3 * strength / other.abs_diff(place) as f32));
+        }
+        self.next[page].iter().for_each(|&next| add(next, 0.3));
+        self.previous[page].iter().take(2).for_each(|&previous| add(previous, 0.1));
+        for sharing in self.words[page].iter().map(|&word| &self.pages_of_word[word as usize]) {
+            if sharing.len() <= MAX_PAGES_PER_WORD.min(self.listings.len().div_ceil(2)) {
+                let share = |other: u32| {
+                    ((self.words[page].len() * self.words[other as usize].len() * sharing.len()) as f32)
+                        .sqrt()
+                        .recip()
+                };
+                sharing.iter().for_each(|&other| add(other, share(other)));
+            }
+        }
+        let own_folder = folder(&self.listings[page]);
+        let shares_folder =
+            |other: u32| !own_folder.is_empty() && folder(&self.listings[other as usize]) == own_folder;
+        nearby.iter().filter(|&&other| shares_folder(other)).for_each(|&other| add(other, 0.03));
+
+        let scored = |other: u32| {
+            (
+                std::mem::take(&mut scores[other as usize]) * if shares_folder(other) { 1.5 } else { 1.0 },
+                other,
+            )
+        };
+        let mut found: Vec<(f32, u32)> = found
+            .into_iter()
+            .map(scored)
+            .filter(|&(_, other)| other as usize != page && self.listings[other as usize].withheld.is_none())
+            .collect();
+        found.sort_unstable_by(|a, b| b.0.total_cmp(&a.0).then(a.1.cmp(&b.1)));
+        found.iter().take(RELATED_PAGES).map(|&(_, other)| other).collect()
+    }
+}

@@ -1,0 +1,262 @@
+//! Counts what each page says of the others.
+
+use foldhash::{HashMap, HashSet};
+use rayon::prelude::*;
+
+use super::CONTESTED;
+use crate::lists::Lists;
+use crate::mining::context::Context;
+use crate::mining::visits::Visits;
+use crate::model::blend::{Evidence, Kind, Neighbour, Tables, dot};
+use crate::visitor::DAY;
+
+const NEIGHBOURS: usize = 40;
+const FOLDER_NEIGHBOURS: usize = 6;
+const PATHS_PER_PAIR: usize = 12;
+/// Pages further apart in a visit say nothing of each other.
+const WINDOW: usize = 10;
+const HALF_LIFE: f32 = 30.0 * DAY as f32;
+/// A step that the panel itself suggested counts this much, so that a link cannot keep itself there.
+const PROMPTED_WEIGHT: f32 = 0.25;
+/// Imaginary views that lead nowhere, so that one visit does not make a certainty.
+const DOUBT: f32 = 1.5;
+/// Chooses which neighbours are kept.
+const INTEREST: Evidence = [1.0, 0.6, 0.3, 0.3, 0.1, 0.0, 0.05, 0.02];
+
+#[derive(Clone, Copy, Default)]
+struct Stop {
+    page: u32,
+    /// Not seen earlier in the visit.
+    is_new: bool,
+    /// 1, or less if the panel suggested it.
+    freedom: f32,
+    /// Grows with the time spent on it.
+    attention: f32,
+}
+
+struct Counter<'a> {
+    routes: Lists<Stop>,
+    /// Each visit's weight by age, and its network.
+    about: Vec<(f32, Option<u16>)>,
+    /// For each page, its visits and its place in each, grouped by network.
+    stops: Lists<(u32, u32)>,
+    views: Vec<f32>,
+    attention: Vec<f32>,
+    names: &'a [&'a str],
+    unlinkable: HashSet<u32>,
+    /// The most visited pages in each folder, and all its views.
+    folders: HashMap<&'a str, (Vec<u32>, f32)>,
+}
+
+/// The evidence for one other page, and how it divides among networks.
+#[derive(Clone, Copy, Default)]
+struct Sum {
+    evidence: Evidence,
+    network: u32,
+    from_network: f32,
+    largest: f32,
+}
+
+pub fn count(visits: &Visits, context: &Context) -> Tables {
+    let names = context.remembered_names();
+    let counter = Counter::new(visits, context, names);
+    let lists: Vec<_> = (0..names.len())
+        .into_par_iter()
+        .map_init(
+            || vec![Sum::default(); names.len()],
+            |sums, page| (counter.neighbours(page, sums), counter.paths(page)),
+        )
+        .collect();
+    let (neighbours, paths): (Vec<_>, Vec<_>) = lists.into_iter().unzip();
+    let mut popularity = vec![0.1; names.len()];
+    for (route, (weight, _)) in counter.routes.iter().zip(&counter.about) {
+        route
+            .iter()
+            .skip(1)
+            .filter(|stop| stop.is_new)
+            .for_each(|stop| popularity[stop.page as usize] += weight * stop.freedom);
+    }
+    let total: f32 = popularity.iter().sum();
+    popularity.iter_mut().for_each(|share| *share /= total);
+    Tables {
+        neighbours: neighbours.into_iter().collect(),
+        paths: paths.into_iter().collect(),
+        popularity,
+        views: counter.views,
+    }
+}
+
+fn folder(name: &str) -> Option<&str> {
+    name.split('?').next()?.rsplit_once('/').map(|(folder, _)| folder)
+}
+
+impl<'a> Counter<'a> {
+    fn new(visits: &Visits, context: &Context, names: &'a [&'a str]) -> Self {
+        let (mut routes, mut route, mut last_visit) =
+            (Lists::default(), Vec::<Stop>::new(), vec![usize::MAX; names.len()]);
+        for (visit, steps) in visits.steps.iter().enumerate() {
+            for (step, page) in steps.iter().filter_map(|step| {
+                Some((step, context.number(step.page).filter(|&page| (page as usize) < names.len())?))
+            }) {
+                if route.last().is_none_or(|last| last.page != page) {
+                    let is_new = std::mem::replace(&mut last_visit[page as usize], visit) != visit;
+                    route.push(Stop {
+                        page,
+                        is_new,
+                        freedom: if step.prompted { PROMPTED_WEIGHT } else { 1.0 },
+                        attention: step.dwell.min(600.0).ln_1p(),
+                    });
+                }
+            }
+            routes.push(route.drain(..));
+        }
+        // One record from a clock far ahead must not make all the others old.
+        let starts: Vec<u32> = visits.circumstances.iter().flatten().map(|known| known.start).collect();
+        let newest = starts.get(starts.len().saturating_sub(1 + starts.len() / 200)).copied().unwrap_or(0);
+        let by_age = |start: u32| (-(newest.saturating_sub(start) as f32) / HALF_LIFE).exp2().max(0.125);
+        let about: Vec<_> = visits
+            .circumstances
+            .iter()
+            .map(|known| known.map_or((1.0, None), |known| (by_age(known.start), Some(known.network))))
+            .collect();
+
+        let mut by_network: Vec<u32> = (0..routes.len() as u32).collect();
+        by_network.par_sort_by_key(|&visit| about[visit as usize].1);
+        let places = by_network.iter().flat_map(|&visit| {
+            routes[visit as usize].iter().zip(0..).map(move |(stop, at)| (stop.page, (visit, at)))
+        });
+        let stops = Lists::grouped(names.len(), places);
+        let (mut views, mut attention) = (vec![0.0; names.len()], vec![0.0; names.len()]);
+        for (stop, weight) in routes
+            .iter()
+            .zip(&about)
+            .flat_map(|(route, (weight, _))| route.iter().map(move |stop| (stop, weight)))
+        {
+            views[stop.page as usize] += weight;
+            attention[stop.page as usize] += weight * stop.attention.powi(2);
+        }
+        let mut folders: HashMap<&str, (Vec<u32>, f32)> = HashMap::default();
+        for (page, folder) in (0..).zip(names).filter_map(|(page, name)| Some((page, folder(name)?))) {
+            let (best, total) = folders.entry(folder).or_default();
+            best.extend((best.len() <= FOLDER_NEIGHBOURS).then_some(page));
+            *total += views[page as usize];
+        }
+        let unlinkable = visits.unlinkable.iter().filter_map(|&page| context.number(page)).collect();
+        Self { routes, about, stops, views, attention, names, unlinkable, folders }
+    }
+
+    /// `sums` is scratch space, all empty before and after.
+    fn neighbours(&self, page: usize, sums: &mut [Sum]) -> Vec<Neighbour> {
+        let network = |&(visit, _): &(u32, u32)| self.about[visit as usize].1;
+        let (mut others, mut largest_network) = (Vec::new(), 0);
+        // A visit from a session file is a network of its own.
+        for (stops, number) in
+            self.stops[page].chunk_by(|a, b| network(a).is_some() && network(a) == network(b)).zip(1..)
+        {
+            largest_network = largest_network.max(stops.len());
+            for &(visit, at) in stops {
+                self.add_surroundings(visit as usize, at as usize, number, sums, &mut others);
+            }
+        }
+        let is_contested = self.stops[page].len() - largest_network >= CONTESTED as usize;
+        let own_folder = folder(self.names[page]);
+        let (siblings, folder_views) =
+            own_folder.map_or((&[][..], 0.0), |folder| (&self.folders[folder].0, self.folders[folder].1));
+        others.extend(
+            siblings.iter().filter(|&&other| other as usize != page && sums[other as usize].network == 0),
+        );
+        let neighbour = |other: u32| {
+            let Sum { mut evidence, largest, .. } = std::mem::take(&mut sums[other as usize]);
+            let (all, (views, other_views)) = (
+                evidence[Kind::Together as usize],
+                (self.views[page] + DOUBT, self.views[other as usize] + DOUBT),
+            );
+            let rest = all - largest;
+            // One network counts for no more than all the others together, or than one visit.
+            let fairness =
+                if is_contested && all > 0.0 { (rest + largest.min(rest.max(1.0))) / all } else { 1.0 };
+            evidence[Kind::Similar as usize] = all * (views / other_views).sqrt();
+            evidence[Kind::Dwell as usize] *=
+                views / ((self.attention[page] + DOUBT) * (self.attention[other as usize] + DOUBT)).sqrt();
+            evidence[Kind::Source as usize] = evidence[Kind::Next as usize] * views / other_views;
+            evidence.iter_mut().for_each(|value| *value *= fairness / views);
+            if own_folder.is_some() && folder(self.names[other as usize]) == own_folder {
+                evidence[Kind::Folder as usize] = self.views[other as usize] / (folder_views + DOUBT);
+            }
+            Neighbour {
+                page: other,
+                is_corroborated: if is_contested { rest > all * 1e-5 } else { all > 0.0 },
+                evidence,
+            }
+        };
+        let interest = |found: &Neighbour| {
+            dot(&found.evidence, &INTEREST) * if self.unlinkable.contains(&found.page) { 1e-4 } else { 1.0 }
+        };
+        let mut neighbours: Vec<(f32, Neighbour)> =
+            others.into_iter().map(neighbour).map(|found| (interest(&found), found)).collect();
+        neighbours.sort_unstable_by(|a, b| b.0.total_cmp(&a.0).then(a.1.page.cmp(&b.1.page)));
+        neighbours.iter().take(NEIGHBOURS).map(|&(_, neighbour)| neighbour).collect()
+    }
+
+    fn add_surroundings(
+        &self,
+        visit: usize,
+        at: usize,
+        network: u32,
+        sums: &mut [Sum],
+        others: &mut Vec<u32>,
+    ) {
+        let (route, weight) = (&self.routes[visit], self.about[visit].0);
+        for place in at.saturating_sub(WINDOW)..route.len().min(at + WINDOW + 1) {
+            let (own, other) = (route[at], route[place]);
+            if other.page == own.page || !other.is_new && place + 1 != at {
+                continue;
+            }
+            let sum = &mut sums[other.page as usize];
+            if sum.network == 0 {
+                others.push(other.page);
+            }
+            if std::mem::replace(&mut sum.network, network) != network {
+                sum.from_network = 0.0;
+            }
+            let weight = weight * route[place.max(at)].freedom;
+            let mut add = |kind: Kind, amount: f32| sum.evidence[kind as usize] += weight * amount;
+            add(Kind::Next, f32::from(place == at + 1));
+            add(Kind::Later, if place > at { 1.0 / (place - at) as f32 } else { 0.0 });
+            add(Kind::Before, f32::from(place + 1 == at));
+            add(Kind::Together, 1.0);
+            add(Kind::Dwell, own.attention * other.attention);
+            sum.from_network += weight;
+            sum.largest = sum.largest.max(sum.from_network);
+        }
+    }
+
+    /// Each network counts once for each path.
+    fn paths(&self, page: usize) -> Vec<(u32, u32, f32)> {
+        let around = |&(visit, at): &(u32, u32)| {
+            let (route, (weight, network)) = (&self.routes[visit as usize], self.about[visit as usize]);
+            let (before, after) = (
+                route[(at as usize).checked_sub(1)?],
+                route.get(at as usize + 1).filter(|stop| stop.is_new)?,
+            );
+            Some((before.page, after.page, network, weight * after.freedom))
+        };
+        let mut steps: Vec<_> = self.stops[page].iter().filter_map(around).collect();
+        steps.sort_by_key(|step| (step.0, step.1));
+        if steps.iter().any(|step| step.2 != steps[0].2) {
+            steps.dedup_by(|a, b| a.2.is_some() && (a.0, a.1, a.2) == (b.0, b.1, b.2));
+        }
+        let weight = |steps: &[(u32, u32, Option<u16>, f32)]| steps.iter().map(|step| step.3).sum::<f32>();
+        let mut paths = Vec::new();
+        for from_one in steps.chunk_by(|a, b| a.0 == b.0) {
+            let total = weight(from_one) + DOUBT;
+            let mut onward: Vec<_> = from_one
+                .chunk_by(|a, b| a.1 == b.1)
+                .map(|same| (same[0].0, same[0].1, weight(same) / total))
+                .collect();
+            onward.sort_by(|a, b| b.2.total_cmp(&a.2));
+            paths.extend(onward.into_iter().take(PATHS_PER_PAIR));
+        }
+        paths
+    }
+}
