@@ -114,21 +114,44 @@ pub fn hex_byte(digits: &[u8]) -> Option<u8> {
     Some((digit(0)? * 16 + digit(1)?) as u8)
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Spelling {
+    Literal,
+    AsWritten,
+    Escaped,
+}
+
+/// By byte.
+const SPELLING: [Spelling; 256] = {
+    let (mut table, mut byte) = ([Spelling::Escaped; 256], 0u8);
+    while byte < 128 {
+        table[byte as usize] = match byte {
+            b'a'..=b'z' | b'A'..=b'Z' | b'0'..=b'9' | b'-' | b'.' | b'_' | b'~' => Spelling::Literal,
+            // Reserved, but sites and browsers write these both ways for one page.
+            b':' | b'@' | b'!' | b'\'' | b'(' | b')' | b'*' => Spelling::Literal,
+            // Delimiters mean something else once escaped.
+            b'/' | b'?' | b'&' | b'=' | b'+' | b',' | b';' | b'$' => Spelling::AsWritten,
+            _ => Spelling::Escaped,
+        };
+        byte += 1;
+    }
+    table
+};
+
 fn push_normalised(mut text: &[u8], name: &mut String) {
     const HEX: &[u8; 16] = b"0123456789ABCDEF";
-    while let Some((&first, rest)) = text.split_first() {
+    loop {
+        let (plain, rest) = text.split_at(
+            text.iter()
+                .position(|&byte| SPELLING[usize::from(byte)] == Spelling::Escaped)
+                .unwrap_or(text.len()),
+        );
+        name.push_str(str::from_utf8(plain).unwrap_or_default());
+        let Some((&first, rest)) = rest.split_first() else { return };
         let escaped = (first == b'%').then(|| hex_byte(rest)).flatten();
         let byte = escaped.unwrap_or(first);
         text = if escaped.is_some() { &rest[2..] } else { rest };
-        let literal = match byte {
-            b'a'..=b'z' | b'A'..=b'Z' | b'0'..=b'9' | b'-' | b'.' | b'_' | b'~' => true,
-            // Reserved, but sites and browsers write these both ways for one page.
-            b':' | b'@' | b'!' | b'\'' | b'(' | b')' | b'*' => true,
-            // Delimiters mean something else once escaped, so they stay as written.
-            b'/' | b'?' | b'&' | b'=' | b'+' | b',' | b';' | b'$' => escaped.is_none(),
-            _ => false,
-        };
-        if literal {
+        if SPELLING[usize::from(byte)] == Spelling::Literal {
             name.push(char::from(byte));
         } else {
             name.extend([b'%', HEX[usize::from(byte >> 4)], HEX[usize::from(byte & 15)]].map(char::from));

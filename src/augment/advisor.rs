@@ -5,7 +5,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use super::Settings;
-use crate::catalog::Catalog;
+use crate::catalog::{Catalog, Listing};
 use crate::lists::Lists;
 use crate::model::{Engine, Model, Query, Trail};
 use crate::page::PageKey;
@@ -81,12 +81,13 @@ impl Advisor {
         let (listings, count, engine) =
             (catalog.listings(), config.panel.links, self.engine(config.mining.engine));
         let pages = || visit.pages.iter().chain([&page]);
-        let seen: Vec<u32> = pages().filter_map(|&page| catalog.listing_of(page)).collect();
+
         let current = catalog.listing_of(page);
         let language = current.map_or(language, |current| listings[current as usize].language.as_deref());
-        let suits = |listing: &u32| {
-            let other = listings[*listing as usize].language.as_deref();
-            !seen.contains(listing) && language.zip(other).is_none_or(|(language, other)| language == other)
+        let suits = |&listing: &u32| {
+            let Listing { key, language: other, .. } = &listings[listing as usize];
+            let is_seen = current == Some(listing) || visit.pages.contains(key);
+            !is_seen && language.zip(other.as_deref()).is_none_or(|(language, other)| language == other)
         };
         let is_useful = |listing: &u32| {
             suits(listing)

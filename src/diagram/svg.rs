@@ -28,9 +28,7 @@ impl Card {
     fn new(Node { pages, sessions }: &Node) -> Self {
         let visible = |text: &str| {
             text.replace(
-                |character: char| {
-                    character.is_control() || character >= '\u{fffe}' && character <= '\u{ffff}'
-                },
+                |character: char| character.is_control() || matches!(character, '\u{fffe}' | '\u{ffff}'),
                 "\u{fffd}",
             )
         };

@@ -13,7 +13,7 @@ pub struct Column {
     pub page: u32,
     /// How many of the concept's sessions hold the page.
     pub support: u32,
-    /// Which ones, if the projection is small.
+    /// Which ones, if the projection is small. Otherwise its rows share the bits.
     mask: Mask,
 }
 
@@ -39,7 +39,10 @@ impl Projection {
         Self::with_table(columns.collect(), rows, weights)
     }
 
-    fn with_table(columns: Vec<Column>, rows: Lists, weights: Vec<u32>) -> Self {
+    fn with_table(mut columns: Vec<Column>, rows: Lists, weights: Vec<u32>) -> Self {
+        for (row, number) in rows.iter().zip(0u32..) {
+            row.iter().for_each(|&column| columns[column as usize].mask |= 1 << (number % Mask::BITS));
+        }
         let rows_of_column = rows.transposed(columns.len());
         Self { columns, table: Some(Table { rows, weights, rows_of_column }) }
     }
@@ -48,14 +51,23 @@ impl Projection {
     /// Returns the steps taken.
     pub fn closure(&self, column: usize, closure: &mut Vec<u32>) -> usize {
         closure.clear();
+        let own = self.columns[column];
+        let may_cover = |other: &Column| (other.mask & own.mask == own.mask) & (other.support >= own.support);
         let Some(table) = &self.table else {
-            let mask = self.columns[column].mask;
-            let supersets = self.columns.iter().zip(0..).filter(|(other, _)| other.mask & mask == mask);
-            closure.extend(supersets.map(|(_, number)| number));
+            // Mostly it is alone, and counting has no branch to mispredict.
+            if self.columns.iter().filter(|other| may_cover(other)).count() == 1 {
+                closure.push(column as u32);
+            } else {
+                closure.extend(
+                    (0..).zip(&self.columns).filter(|(_, other)| may_cover(other)).map(|(number, _)| number),
+                );
+            }
             return self.columns.len() / 4 + 1;
         };
         let rows = &table.rows_of_column[column];
-        closure.extend_from_slice(&table.rows[rows[0] as usize]);
+        closure.extend(
+            table.rows[rows[0] as usize].iter().filter(|&&other| may_cover(&self.columns[other as usize])),
+        );
         let mut steps = closure.len();
         for &row in &rows[1..] {
             if closure.len() == 1 {
@@ -75,13 +87,14 @@ impl Projection {
         let Column { support: extent, mask, .. } = self.columns[column];
         let extends = |support: u32| kept.contains(&support);
         let Some(table) = &self.table else {
-            let mut columns = Vec::with_capacity(self.columns.len());
+            let (mut columns, mut count) = (self.columns.clone(), 0);
+            // Each is written and only some are counted, which needs no branch.
             for other in &self.columns {
                 let support = (other.mask & mask).count_ones();
-                if extends(support) {
-                    columns.push(Column { page: other.page, support, mask: other.mask & mask });
-                }
+                columns[count] = Column { page: other.page, support, mask: other.mask & mask };
+                count += usize::from(extends(support));
             }
+            columns.truncate(count);
             return (Self { columns, table: None }, self.columns.len());
         };
         let rows = table.rows_of_column[column]

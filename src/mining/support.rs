@@ -9,14 +9,12 @@ use super::lattice::Budget;
 use crate::model::Support;
 
 /// 32 MB of lattice, since the proxy holds the model in memory and mines it again by itself.
-const AUTOMATIC: Budget = Budget { size: 8_000_000, steps: 1_000_000_000 };
+pub const AUTOMATIC: Budget = Budget { size: 8_000_000, steps: 1_000_000_000 };
 /// 320 MB of lattice, for a support that the owner asked for.
 const EXPLICIT: Budget = Budget { size: 80_000_000, steps: 4_000_000_000 };
 /// Extra steps for each page of each distinct session, so that time grows in step with the log.
 const STEPS_PER_ITEM: usize = 200;
 const REFINEMENTS: usize = 3;
-
-pub const UNLIMITED: Budget = Budget { size: usize::MAX, steps: usize::MAX };
 
 pub fn wanted(support: Option<Support>, sessions: u32) -> u32 {
     support.map_or(reliable_count(sessions), |support| support.count(sessions))

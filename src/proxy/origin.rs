@@ -49,7 +49,10 @@ type Setback = Box<(Failure, bool)>;
 
 /// The origin connections of one visitor's connection that have signed in, and so are theirs alone.
 #[derive(Default)]
-pub struct SignedIn(Mutex<Vec<(Arc<Server>, IpAddr, Arc<Pool>)>>);
+pub struct SignedIn(Mutex<Vec<PrivatePool>>);
+
+/// To one server, for one visitor.
+type PrivatePool = (Arc<Server>, IpAddr, Arc<Pool>);
 
 /// Who a request is from.
 #[derive(Clone, Copy)]
@@ -265,20 +268,16 @@ impl Server {
     }
 
     fn report(&self, failure: &Failure) {
-        if let Failure::Connect(cause) = failure
-            && matches!(Errno::from_io_error(cause), Some(Errno::MFILE | Errno::NFILE))
-        {
-            return self
-                .complaints
-                .allows(now())
-                .then(|| tracing::error!("awars has no file descriptor left for the origin: {cause}"))
-                .unwrap_or(());
-        } else if failure.is_the_visitors() {
+        let is_ours = matches!(failure, Failure::Connect(cause) if matches!(Errno::from_io_error(cause), Some(Errno::MFILE | Errno::NFILE)));
+        if failure.is_the_visitors() {
             return;
+        } else if !is_ours {
+            self.resting_until.store(now() + REST, Relaxed);
         }
-        self.resting_until.store(now() + REST, Relaxed);
-        if self.complaints.allows(now()) {
-            tracing::error!("the origin {} failed: {failure}", self.endpoint);
+        match (self.complaints.allows(now()), is_ours) {
+            (true, true) => tracing::error!("awars is out of file descriptors: {failure}"),
+            (true, false) => tracing::error!("the origin {} failed: {failure}", self.endpoint),
+            (false, _) => {}
         }
     }
 }

@@ -43,6 +43,8 @@ struct Current {
     origin: Arc<Origin>,
 }
 
+type Chore = Box<dyn FnMut(&SiteState, &Current) + Send>;
+
 impl SitePlan {
     pub fn new(config: &Config) -> Result<Self> {
         let origin = Arc::new(Origin::new(&config.origin, config.origin_ca.as_deref(), config.limits)?);
@@ -117,7 +119,7 @@ impl RunningSite {
         };
         let crawler = Some((stop, std::thread::Builder::new().name("catalog".into()).spawn(crawl)?));
 
-        let every = |period, name, mut work: Box<dyn FnMut(&SiteState, &Current) + Send>| {
+        let every = |period, name, mut work: Chore| {
             let (state, current, span) = (state.clone(), current.clone(), span.clone());
             Ticker::start(name, period, move || span.in_scope(|| work(&state, &current.load_full())))
         };

@@ -71,8 +71,8 @@ impl FromStr for Template {
                 ("query_string", _) if whole.as_str().starts_with('%') => r#"(?:\?[^\s"]*)?"#,
                 (_, Some('"')) => r#"(?:[^"\\]|\\.)*"#,
                 (_, None) => ".*",
-// A path, with its query straight after.
-("uri" | "document_uri", Some('$' | '%')) => r#"[^?\s"|;]*"#,
+                // A path, with its query straight after.
+                ("uri" | "document_uri", Some('$' | '%')) => r#"[^?\s"|;]*"#,
                 // A list of hops has spaces in it.
                 (_, Some(' ')) => r"(?:[^ ]+, )*[^ ]*",
                 _ => ".*?",

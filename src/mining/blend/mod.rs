@@ -12,12 +12,14 @@ use rayon::prelude::*;
 use super::context::Context;
 use super::visits::{Step, Visits};
 use super::{Lattice, support, wul};
-use crate::model::blend::{Blend, SHORT_LIST, Signals, inputs};
+use crate::model::blend::{Blend, Features, Network, SHORT_LIST, Signals, inputs};
 use crate::model::{Provenance, Rules};
 
 const FOLDS: usize = 10;
 /// More cases than this no longer improve the fit.
 const MAX_CASES: usize = 30_000;
+/// The fit uses the latest visits. The evidence is counted from all of them.
+const MAX_FITTED_VISITS: usize = 200_000;
 const MAX_CASES_PER_VISIT: usize = 30;
 /// For all folds' lattices together.
 const MAX_CONCEPTS: u64 = 600_000;
@@ -32,6 +34,14 @@ struct Fold {
 }
 
 pub fn train(visits: &Visits, context: &Context, made: &Provenance) -> Blend {
+    let excess = visits.len().saturating_sub(MAX_FITTED_VISITS);
+    let latest = (excess > 0).then(|| visits.select(|&visit| visit >= excess));
+    let ((weights, network), tables) =
+        rayon::join(|| fit(latest.as_ref().unwrap_or(visits), made), || tables::count(visits, context));
+    Blend { tables, weights, network }
+}
+
+fn fit(visits: &Visits, made: &Provenance) -> (Features, Option<Network>) {
     let cases = visits.steps.items().len() - visits.len();
     let parts = FOLDS.max(cases / MAX_CASES);
     let wanted = MAX_CASES
@@ -58,16 +68,18 @@ pub fn train(visits: &Visits, context: &Context, made: &Provenance) -> Blend {
     });
     let lists: Vec<rerank::Case> = lists.flatten().collect();
     drop(folds);
-    let (network, tables) = rayon::join(|| rerank::fit(&lists), || tables::count(visits, context));
-    Blend { tables, weights, network }
+    (weights, rerank::fit(&lists))
 }
 
 impl Fold {
     fn new(visits: &Visits, is_held_out: impl Fn(usize) -> bool, made: &Provenance) -> Self {
         let known = visits.select(|&visit| !is_held_out(visit));
         let context = Context::new(&known);
-        // Fewer visits at the same support cannot give a larger lattice than the one that fitted.
-        let lattice = Lattice::build(&context, made.min_count, support::UNLIMITED).unwrap_or_default();
+        // The automatic support grows as the square root of the visits.
+        let share = (known.len() as f64 / f64::from(made.sessions)).sqrt();
+        let min_count = (f64::from(made.min_count) * share).ceil() as u32;
+        let build = |count| Lattice::build(&context, count, support::AUTOMATIC);
+        let lattice = build(min_count).or_else(|| build(made.min_count)).unwrap_or_default();
         let number = |step: &Step| context.number(step.page).unwrap_or(u32::MAX);
         let held_out = (0..visits.len()).filter(|&visit| is_held_out(visit) && visits.steps[visit].len() > 1);
         Self {
@@ -108,7 +120,7 @@ pub fn without_repeats(visits: &Visits) -> Option<Visits> {
     let mut keys: Vec<(u64, u16, u32)> =
         networks().map(|(visit, network)| (digest(&visits.steps[visit]), network, visit as u32)).collect();
     keys.par_sort_unstable();
-    let mut excess: Vec<(u16, &[(u64, u16, u32)])> = Vec::new();
+    let mut excess = Vec::new();
     for copies in keys.chunk_by(|a, b| a.0 == b.0) {
         for own in copies.chunk_by(|a, b| a.1 == b.1) {
             // The latest are the ones kept.

@@ -9,7 +9,7 @@ const MAX_EPOCHS: usize = 30;
 const CASES_SEEN: usize = 160_000;
 const RATE: f32 = 0.01;
 /// The pull towards no correction, as a weight of cases.
-const DECAY: f32 = 3.0;
+const DECAY: f32 = 6.0;
 
 pub struct Case {
     /// Each with the logarithm of its share of the mix.

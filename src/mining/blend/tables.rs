@@ -1,6 +1,7 @@
 //! Counts what each page says of the others.
 
-use foldhash::{HashMap, HashSet};
+use std::cmp::Reverse;
+
 use rayon::prelude::*;
 
 use super::CONTESTED;
@@ -15,11 +16,13 @@ const FOLDER_NEIGHBOURS: usize = 6;
 const PATHS_PER_PAIR: usize = 12;
 /// Pages further apart in a visit say nothing of each other.
 const WINDOW: usize = 10;
+/// Of a page with more views, an even sample of about this many says as much.
+const SAMPLED_VIEWS: usize = 1000;
 const HALF_LIFE: f32 = 30.0 * DAY as f32;
 /// A step that the panel itself suggested counts this much, so that a link cannot keep itself there.
 const PROMPTED_WEIGHT: f32 = 0.25;
 /// Imaginary views that lead nowhere, so that one visit does not make a certainty.
-const DOUBT: f32 = 1.5;
+const DOUBT: f32 = 3.0;
 /// Chooses which neighbours are kept.
 const INTEREST: Evidence = [1.0, 0.6, 0.3, 0.3, 0.1, 0.0, 0.05, 0.02];
 
@@ -34,7 +37,7 @@ struct Stop {
     attention: f32,
 }
 
-struct Counter<'a> {
+struct Counter {
     routes: Lists<Stop>,
     /// Each visit's weight by age, and its network.
     about: Vec<(f32, Option<u16>)>,
@@ -42,10 +45,11 @@ struct Counter<'a> {
     stops: Lists<(u32, u32)>,
     views: Vec<f32>,
     attention: Vec<f32>,
-    names: &'a [&'a str],
-    unlinkable: HashSet<u32>,
+    is_unlinkable: Vec<bool>,
+    /// By page. 0 is no folder.
+    folder_of: Vec<u32>,
     /// The most visited pages in each folder, and all its views.
-    folders: HashMap<&'a str, (Vec<u32>, f32)>,
+    folders: Vec<(Vec<u32>, f32)>,
 }
 
 /// The evidence for one other page, and how it divides among networks.
@@ -62,6 +66,7 @@ pub fn count(visits: &Visits, context: &Context) -> Tables {
     let counter = Counter::new(visits, context, names);
     let lists: Vec<_> = (0..names.len())
         .into_par_iter()
+        .with_max_len(names.len() / 64 + 1)
         .map_init(
             || vec![Sum::default(); names.len()],
             |sums, page| (counter.neighbours(page, sums), counter.paths(page)),
@@ -90,8 +95,8 @@ fn folder(name: &str) -> Option<&str> {
     name.split('?').next()?.rsplit_once('/').map(|(folder, _)| folder)
 }
 
-impl<'a> Counter<'a> {
-    fn new(visits: &Visits, context: &Context, names: &'a [&'a str]) -> Self {
+impl Counter {
+    fn new(visits: &Visits, context: &Context, names: &[&str]) -> Self {
         let (mut routes, mut route, mut last_visit) =
             (Lists::default(), Vec::<Stop>::new(), vec![usize::MAX; names.len()]);
         for (visit, steps) in visits.steps.iter().enumerate() {
@@ -135,33 +140,48 @@ impl<'a> Counter<'a> {
             views[stop.page as usize] += weight;
             attention[stop.page as usize] += weight * stop.attention.powi(2);
         }
-        let mut folders: HashMap<&str, (Vec<u32>, f32)> = HashMap::default();
-        for (page, folder) in (0..).zip(names).filter_map(|(page, name)| Some((page, folder(name)?))) {
-            let (best, total) = folders.entry(folder).or_default();
+        let mut numbers = indexmap::IndexSet::from([None]);
+        let folder_of: Vec<u32> =
+            names.iter().map(|name| numbers.insert_full(folder(name)).0 as u32).collect();
+        let mut folders = vec![(Vec::new(), 0.0); numbers.len()];
+        for (page, &folder) in (0..).zip(&folder_of).filter(|(_, folder)| **folder != 0) {
+            let (best, total) = &mut folders[folder as usize];
             best.extend((best.len() <= FOLDER_NEIGHBOURS).then_some(page));
             *total += views[page as usize];
         }
-        let unlinkable = visits.unlinkable.iter().filter_map(|&page| context.number(page)).collect();
-        Self { routes, about, stops, views, attention, names, unlinkable, folders }
+        let mut is_unlinkable = vec![false; context.supports.len()];
+        visits
+            .unlinkable
+            .iter()
+            .filter_map(|&page| context.number(page))
+            .for_each(|page| is_unlinkable[page as usize] = true);
+        Self { routes, about, stops, views, attention, is_unlinkable, folder_of, folders }
+    }
+
+    /// A page's views, or a sample of them, and how many each stands for.
+    fn sample(&self, page: usize) -> (Vec<(u32, u32)>, f32) {
+        let stops = &self.stops[page];
+        let sample: Vec<_> = stops.iter().copied().step_by((stops.len() / SAMPLED_VIEWS).max(1)).collect();
+        let scale = stops.len() as f32 / sample.len().max(1) as f32;
+        (sample, scale)
     }
 
     /// `sums` is scratch space, all empty before and after.
     fn neighbours(&self, page: usize, sums: &mut [Sum]) -> Vec<Neighbour> {
         let network = |&(visit, _): &(u32, u32)| self.about[visit as usize].1;
-        let (mut others, mut largest_network) = (Vec::new(), 0);
+        let ((sample, scale), mut others, mut largest_network) = (self.sample(page), Vec::new(), 0);
         // A visit from a session file is a network of its own.
         for (stops, number) in
-            self.stops[page].chunk_by(|a, b| network(a).is_some() && network(a) == network(b)).zip(1..)
+            sample.chunk_by(|a, b| network(a).is_some() && network(a) == network(b)).zip(1..)
         {
             largest_network = largest_network.max(stops.len());
             for &(visit, at) in stops {
                 self.add_surroundings(visit as usize, at as usize, number, sums, &mut others);
             }
         }
-        let is_contested = self.stops[page].len() - largest_network >= CONTESTED as usize;
-        let own_folder = folder(self.names[page]);
-        let (siblings, folder_views) =
-            own_folder.map_or((&[][..], 0.0), |folder| (&self.folders[folder].0, self.folders[folder].1));
+        let is_contested = (sample.len() - largest_network) as f32 * scale >= CONTESTED as f32;
+        let own_folder = self.folder_of[page];
+        let (siblings, folder_views) = &self.folders[own_folder as usize];
         others.extend(
             siblings.iter().filter(|&&other| other as usize != page && sums[other as usize].network == 0),
         );
@@ -179,23 +199,25 @@ impl<'a> Counter<'a> {
             evidence[Kind::Dwell as usize] *=
                 views / ((self.attention[page] + DOUBT) * (self.attention[other as usize] + DOUBT)).sqrt();
             evidence[Kind::Source as usize] = evidence[Kind::Next as usize] * views / other_views;
-            evidence.iter_mut().for_each(|value| *value *= fairness / views);
-            if own_folder.is_some() && folder(self.names[other as usize]) == own_folder {
+            evidence.iter_mut().for_each(|value| *value *= fairness * scale / views);
+            if own_folder != 0 && self.folder_of[other as usize] == own_folder {
                 evidence[Kind::Folder as usize] = self.views[other as usize] / (folder_views + DOUBT);
             }
-            Neighbour {
-                page: other,
-                is_corroborated: if is_contested { rest > all * 1e-5 } else { all > 0.0 },
-                evidence,
-            }
+            let interest =
+                dot(&evidence, &INTEREST) * if self.is_unlinkable[other as usize] { 1e-4 } else { 1.0 };
+            (
+                Reverse(interest.to_bits()),
+                Neighbour::new(other, if is_contested { rest > all * 1e-5 } else { all > 0.0 }, evidence),
+            )
         };
-        let interest = |found: &Neighbour| {
-            dot(&found.evidence, &INTEREST) * if self.unlinkable.contains(&found.page) { 1e-4 } else { 1.0 }
-        };
-        let mut neighbours: Vec<(f32, Neighbour)> =
-            others.into_iter().map(neighbour).map(|found| (interest(&found), found)).collect();
-        neighbours.sort_unstable_by(|a, b| b.0.total_cmp(&a.0).then(a.1.page.cmp(&b.1.page)));
-        neighbours.iter().take(NEIGHBOURS).map(|&(_, neighbour)| neighbour).collect()
+        let mut found: Vec<_> = others.into_iter().map(neighbour).collect();
+        let rank = |&(interest, neighbour): &(Reverse<u32>, Neighbour)| (interest, neighbour.page);
+        if found.len() > NEIGHBOURS {
+            found.select_nth_unstable_by_key(NEIGHBOURS, rank);
+        }
+        found.truncate(NEIGHBOURS);
+        found.sort_unstable_by_key(rank);
+        found.iter().map(|&(_, neighbour)| neighbour).collect()
     }
 
     fn add_surroundings(
@@ -241,14 +263,16 @@ impl<'a> Counter<'a> {
             );
             Some((before.page, after.page, network, weight * after.freedom))
         };
-        let mut steps: Vec<_> = self.stops[page].iter().filter_map(around).collect();
+        let mut steps: Vec<_> = self.sample(page).0.iter().filter_map(around).collect();
         steps.sort_by_key(|step| (step.0, step.1));
         if steps.iter().any(|step| step.2 != steps[0].2) {
             steps.dedup_by(|a, b| a.2.is_some() && (a.0, a.1, a.2) == (b.0, b.1, b.2));
         }
         let weight = |steps: &[(u32, u32, Option<u16>, f32)]| steps.iter().map(|step| step.3).sum::<f32>();
         let mut paths = Vec::new();
-        for from_one in steps.chunk_by(|a, b| a.0 == b.0) {
+        // On a well-visited page, a path seen once adds nothing to the other evidence.
+        let needed = if steps.len() > 20 { 2 } else { 1 };
+        for from_one in steps.chunk_by(|a, b| a.0 == b.0).filter(|steps| steps.len() >= needed) {
             let total = weight(from_one) + DOUBT;
             let mut onward: Vec<_> = from_one
                 .chunk_by(|a, b| a.1 == b.1)

@@ -43,7 +43,22 @@ pub struct Neighbour {
     pub page: u32,
     /// Visitors from more than one network went between the two, or the site has only one.
     pub is_corroborated: bool,
-    pub evidence: Evidence,
+    /// The upper half of each value, which is precise enough and halves the model.
+    evidence: [[u8; 2]; 8],
+}
+
+impl Neighbour {
+    pub fn new(page: u32, is_corroborated: bool, evidence: Evidence) -> Self {
+        Self {
+            page,
+            is_corroborated,
+            evidence: evidence.map(|value| (((value.to_bits() + 0x8000) >> 16) as u16).to_le_bytes()),
+        }
+    }
+
+    fn evidence(&self) -> Evidence {
+        self.evidence.map(|half| f32::from_bits(u32::from(u16::from_le_bytes(half)) << 16))
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -89,7 +104,7 @@ impl<'a> Signals<'a> {
     pub fn each(&self, mut take: impl FnMut(u32, usize, f32, &Evidence, bool)) {
         for (&page, (slot, scale)) in self.recent.iter().zip(RECENT) {
             for neighbour in &self.tables.neighbours[page as usize] {
-                take(neighbour.page, slot, scale, &neighbour.evidence, neighbour.is_corroborated);
+                take(neighbour.page, slot, scale, &neighbour.evidence(), neighbour.is_corroborated);
             }
         }
         let only = |kind| std::array::from_fn(|at| f32::from(at == kind));
