@@ -18,7 +18,7 @@ enum Status {
     NoHistory,
     DayOne,
     NothingPublic(String, NotListed),
-    Ready(usize),
+    Ready,
 }
 
 pub struct Reporter {
@@ -57,7 +57,7 @@ impl Reporter {
 fn judge(advisor: &Advisor, engine: Option<Engine>) -> Option<Status> {
     let (catalog, model) = (&advisor.catalog, &advisor.model);
     if model.has_advice() && advisor.linkable_pages() > 1 {
-        return Some(Status::Ready(advisor.linkable_pages()));
+        return Some(Status::Ready);
     }
     let front_page = catalog.site.as_ref().and_then(|site| Page::parse(site.prefix()));
     match (&catalog.progress, front_page.and_then(|page| catalog.why_not_listed(page.key()))) {
@@ -106,8 +106,6 @@ fn say(status: &Status) {
         Status::DayOne => {
             tracing::info!("panels are on, from the site's links and titles until its visits have been mined")
         }
-        Status::Ready(pages) => {
-            tracing::info!("panels are on, with {pages} public pages to recommend so far")
-        }
+        Status::Ready => tracing::info!("panels are on, from the site's mined visits"),
     }
 }

@@ -11,7 +11,7 @@ fn serve_alone_learns_from_its_own_traffic() {
     for (person, target) in [(1, "/a"), (1, "/z"), (2, "/a"), (2, "/z")] {
         proxy.visit(person, target, &[]);
     }
-    proxy.process.wait_for("public pages to recommend");
+    proxy.process.wait_for("panels are on, from the site's mined visits");
     assert_eq!(proxy.visit(3, "/a", &[]).labelled_links()[0], ("/z".into(), "Zinnias".into()));
 }
 
