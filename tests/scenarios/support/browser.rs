@@ -6,7 +6,7 @@ use std::process::Command;
 use base64::Engine;
 use serde_json::{Value, json};
 
-use super::process::Process;
+use super::process::{Process, free_address};
 use super::{Connection, wait_until, wire};
 
 pub struct Browser {
@@ -18,9 +18,10 @@ pub struct Browser {
 impl Browser {
     /// Browsers with different `person` numbers are different visitors. `*.test` is loopback.
     pub fn start(person: usize) -> Self {
-        let driver = Process::start(Command::new("chromedriver").arg("--port=0"));
-        let port = driver.wait_for("started successfully on port ");
-        let address = SocketAddr::from(([127, 0, 0, 1], port.trim_end_matches('.').parse().unwrap()));
+        // On port 0 it picks a port that is free for IPv6, and exits if that one is taken for IPv4.
+        let address = free_address();
+        let driver = Process::start(Command::new("chromedriver").arg(format!("--port={}", address.port())));
+        driver.wait_for("started successfully");
         let agent = format!(
             "--user-agent=Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36 Chrome/{}.0.0.0 Safari/537.36",
             150 + person

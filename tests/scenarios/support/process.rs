@@ -3,6 +3,7 @@
 use std::io::{BufRead, BufReader, Read};
 use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::process::{Child, Command, ExitStatus, Stdio};
+use std::sync::atomic::{AtomicU16, Ordering};
 use std::sync::{Arc, Mutex};
 
 use rustix::process::{Pid, Signal, kill_process};
@@ -67,9 +68,13 @@ impl Drop for Process {
     }
 }
 
-/// For programs that cannot listen on port 0 and say where they are.
+/// For programs that cannot listen on port 0 and say where they are. The ports lie below the
+/// kernel's own range, so that no other socket takes one before the program binds it.
 pub fn free_address() -> SocketAddr {
-    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap()
+    static NEXT_PORT: AtomicU16 = AtomicU16::new(20_000);
+    std::iter::repeat_with(|| SocketAddr::from(([127, 0, 0, 1], NEXT_PORT.fetch_add(1, Ordering::Relaxed))))
+        .find(|address| TcpListener::bind(address).is_ok())
+        .unwrap()
 }
 
 pub fn wait_for_port(address: SocketAddr) {
