@@ -22,6 +22,13 @@ pub struct Address {
     pub text: HeaderValue,
 }
 
+impl Address {
+    /// Its /24 or /48, which is all that mining needs of it.
+    pub fn masked(&self) -> Self {
+        IpNet::new_assert(self.ip, if self.ip.is_ipv4() { 24 } else { 48 }).network().into()
+    }
+}
+
 impl From<IpAddr> for Address {
     fn from(ip: IpAddr) -> Self {
         let ip = ip.to_canonical();

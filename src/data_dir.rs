@@ -11,6 +11,8 @@ use crate::store;
 use crate::visitor::VisitorKey;
 
 const OWNER_ONLY: u32 = 0o700;
+/// An empty file, whose presence is all that it says.
+const SWITCHED_OFF: &str = "panel-off";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct DataDir(PathBuf);
@@ -50,6 +52,18 @@ impl DataDir {
 
     pub fn imports(&self) -> PathBuf {
         self.0.join("imports")
+    }
+
+    pub fn is_switched_off(&self) -> bool {
+        self.0.join(SWITCHED_OFF).exists()
+    }
+
+    pub fn set_switched_off(&self, is_off: bool) -> io::Result<()> {
+        match (is_off, self.is_switched_off()) {
+            (true, false) => fs::write(self.0.join(SWITCHED_OFF), ""),
+            (false, true) => fs::remove_file(self.0.join(SWITCHED_OFF)),
+            _ => Ok(()),
+        }
     }
 
     /// Makes the directory if need be, and returns its key.

@@ -3,11 +3,13 @@
 //! Visitors are what is randomised, and one visitor's visits resemble each other. So counts are
 //! kept in buckets of visitors, and the spread between buckets gives the confidence intervals.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use crate::model::Share;
 use crate::store::Stored;
-use crate::visitor::VisitorId;
+use crate::visitor::{DAY, Seconds, VisitorId};
 
 const BUCKETS: usize = 64;
 /// With fewer visits in a group, the intervals cannot be trusted.
@@ -35,10 +37,21 @@ impl Counts {
     }
 }
 
-/// One for each holdout share that has been in force, the latest last. Groups from different
-/// periods cannot be compared.
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub struct Effect(Vec<Trial>);
+pub struct Effect {
+    /// One for each holdout share that has been in force, the latest last. Groups from different
+    /// periods cannot be compared.
+    trials: Vec<Trial>,
+    /// By days since 1970.
+    pub days: BTreeMap<u32, Day>,
+}
+
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub struct Day {
+    pub views: u64,
+    /// With the panel, and without.
+    pub groups: [Counts; 2],
+}
 
 impl Stored for Effect {
     const KIND: &str = "effect";
@@ -65,28 +78,35 @@ pub fn is_held_out(visitor: VisitorId, holdout: Share) -> bool {
 }
 
 impl Effect {
-    pub fn count(&mut self, visitor: VisitorId, holdout: Share, counts: Counts) {
+    /// Counts one page view.
+    pub fn count(&mut self, visitor: VisitorId, holdout: Share, time: Seconds, counts: Counts) {
+        let (day, group) =
+            (self.days.entry(time / DAY).or_default(), usize::from(is_held_out(visitor, holdout)));
+        day.views += 1;
+        day.groups[group].add(counts);
         if self.latest().is_none_or(|trial| trial.holdout != holdout) {
-            let earlier =
-                self.0.iter().position(|trial| trial.holdout == holdout).map(|at| self.0.remove(at));
-            self.0.push(earlier.unwrap_or_else(|| Trial {
+            let earlier = self
+                .trials
+                .iter()
+                .position(|trial| trial.holdout == holdout)
+                .map(|at| self.trials.remove(at));
+            self.trials.push(earlier.unwrap_or_else(|| Trial {
                 holdout,
                 groups: [(); 2].map(|()| vec![Counts::default(); BUCKETS]),
             }));
         }
-        if let Some(trial) = self.0.last_mut() {
-            trial.groups[usize::from(is_held_out(visitor, holdout))][(visitor.0 >> 32) as usize % BUCKETS]
-                .add(counts);
+        if let Some(trial) = self.trials.last_mut() {
+            trial.groups[group][(visitor.0 >> 32) as usize % BUCKETS].add(counts);
         }
     }
 
     pub fn latest(&self) -> Option<&Trial> {
-        self.0.last()
+        self.trials.last()
     }
 
     /// Of everyone who ever had the panel.
     pub fn shown(&self) -> Counts {
-        total(self.0.iter().flat_map(|trial| &trial.groups[0]))
+        total(self.trials.iter().flat_map(|trial| &trial.groups[0]))
     }
 }
 
@@ -160,7 +180,7 @@ mod tests {
                         follows: (draw < appetite * 0.3 + lift).into(),
                     });
                 }
-                effect.count(visitor, holdout, counts);
+                effect.count(visitor, holdout, 0, counts);
             }
         }
         effect.latest()?.compare()

@@ -7,6 +7,7 @@ mod admin;
 mod augment;
 mod body;
 mod catalog;
+mod check;
 mod cli;
 mod client;
 mod config;

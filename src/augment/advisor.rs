@@ -80,7 +80,6 @@ impl Advisor {
         let (catalog, config) = (&*self.catalog, &settings.config);
         let (listings, count, engine) =
             (catalog.listings(), config.panel.links, self.engine(config.mining.engine));
-        let pages = || visit.pages.iter().chain([&page]);
 
         let current = catalog.listing_of(page);
         let language = current.map_or(language, |current| listings[current as usize].language.as_deref());
@@ -95,9 +94,7 @@ impl Advisor {
         };
         let target = |page: u32| self.targets[page as usize].filter(is_useful);
 
-        let mut recent: Vec<u32> =
-            pages().rev().take(RECENT_PAGES).flat_map(|&page| self.in_model(page)).copied().collect();
-        recent.reverse();
+        let recent = self.recent(page, visit);
         // A few more than needed, since some may turn out to have the same text.
         let query = Query { engine, top: count + 3, no_filler: true };
         let mined = self
@@ -134,14 +131,39 @@ impl Advisor {
             count,
         );
         fill(&mut learned, count);
-        let visits: u32 = self.in_model(page).iter().map(|&page| self.model.pages[page as usize].1).sum();
-        if visits < WELL_KNOWN || mined.is_empty() {
+        if self.visits(page) < WELL_KNOWN || mined.is_empty() {
             fill(&mut related.iter().copied().filter(is_useful), count);
         }
         links
     }
 
-    fn in_model(&self, page: PageKey) -> &[u32] {
+    /// Why one of [`Self::links`] is there.
+    pub fn evidence(&self, Occasion { page, visit, settings, .. }: Occasion, link: u32) -> String {
+        if settings.pinned.iter().any(|&pinned| self.catalog.listing_of(pinned) == Some(link)) {
+            return "pinned".into();
+        }
+        let (recent, engine) = (self.recent(page, visit), self.engine(settings.config.mining.engine));
+        let (trail, query) =
+            (Trail { pages: &recent, dwell: visit.dwell }, Query { engine, top: 1, no_filler: true });
+        let mined =
+            self.model.recommend(query, &trail, |page| self.targets[page as usize] == Some(link)).pop();
+        mined.map_or("related by the site's links and titles".into(), |found| {
+            self.model.evidence(engine, &trail, found.page)
+        })
+    }
+
+    /// How many of the mined visits had the page.
+    pub fn visits(&self, page: PageKey) -> u32 {
+        self.in_model(page).iter().map(|&page| self.model.pages[page as usize].1).sum()
+    }
+
+    /// The visit's latest pages in the model's numbers, the current one last.
+    fn recent(&self, page: PageKey, visit: &VisitSoFar) -> Vec<u32> {
+        let earlier = &visit.pages[visit.pages.len().saturating_sub(RECENT_PAGES - 1)..];
+        earlier.iter().chain([&page]).flat_map(|&page| self.in_model(page).iter().rev()).copied().collect()
+    }
+
+    pub fn in_model(&self, page: PageKey) -> &[u32] {
         match self.catalog.listing_of(page) {
             Some(listing) => &self.pages_of_listing[listing as usize],
             None => self.unlisted.get(&page).map_or(&[], std::slice::from_ref),

@@ -111,14 +111,13 @@ impl Entry {
             let (counts, holdout) =
                 (state.sessions.record(visitor, page, self.offered, inquiry.time), settings.config.holdout);
             prompted = counts.follows > 0 && !is_held_out(visitor, holdout);
-            if counts.pages > 0 {
-                lock(&state.effect).count(visitor, holdout, counts);
-            }
+            lock(&state.effect).count(visitor, holdout, inquiry.time, counts);
             state.count_view();
         }
         let referrer = inquiry.referrer.as_ref().map_or(&b""[..], HeaderValue::as_bytes);
+        let masked = settings.config.log.mask_addresses.then(|| inquiry.client.address.masked());
         state.log.push(&Line {
-            address: inquiry.client.address.text.to_str().unwrap_or("-"),
+            address: masked.as_ref().unwrap_or(&inquiry.client.address).text.to_str().unwrap_or("-"),
             ident: self.ident,
             prompted,
             time: inquiry.time,

@@ -38,11 +38,11 @@ pub struct Augment<S> {
 
 struct Site {
     state: Arc<SiteState>,
-    settings: Settings,
+    settings: Arc<Settings>,
 }
 
 impl<S> Augment<S> {
-    pub fn new(inner: S, state: Arc<SiteState>, settings: Settings) -> Self {
+    pub fn new(inner: S, state: Arc<SiteState>, settings: Arc<Settings>) -> Self {
         Self { inner, site: Arc::new(Site { state, settings }) }
     }
 }

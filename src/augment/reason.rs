@@ -6,39 +6,111 @@ use strum::{EnumCount, EnumIter, IntoEnumIterator, IntoStaticStr};
 
 use crate::rewrite::Unsuitable;
 
-/// docs/panel.md explains each.
-#[derive(Clone, Copy, Debug, PartialEq, EnumCount, EnumIter, IntoStaticStr)]
+#[derive(Clone, Copy, Debug, PartialEq, EnumCount, EnumIter, IntoStaticStr, thiserror::Error)]
 #[strum(serialize_all = "snake_case")]
 pub enum NoPanel {
+    #[error("the panel is switched off")]
+    SwitchedOff,
+    #[error("the site is in log-only mode")]
     LogOnly,
+    #[error("the request is not a GET")]
     Method,
+    #[error("the answer is not 200")]
     Status,
+    #[error("a script asked for it")]
     Fragment,
+    #[error("it is shown in a frame")]
     Frame,
+    #[error("the request is for another host")]
     OtherHost,
+    #[error("it is outside the site's sub-path, or its address is too long")]
     OutsideSite,
+    #[error("the request has credentials")]
     Authorization,
+    #[error("the configuration excludes it")]
     Excluded,
+    #[error("the catalog found that it is not public")]
     Refused,
+    #[error("it is not known to be public, and the visitor has cookies")]
     NotKnownPublic,
+    #[error("it is a download")]
     Attachment,
+    #[error("it says `Cache-Control: no-transform`")]
     NoTransform,
+    #[error("it is signed, and a panel would break the signature")]
     Signed,
+    #[error("it says noindex")]
     Noindex,
+    #[error("it opts out")]
     OptedOut,
+    #[error("it has a password form")]
     PasswordForm,
+    #[error("nothing has been learned yet")]
     NoModel,
+    #[error("no public, unseen page goes with it")]
     NoLinks,
+    #[error("the visitor is in the holdout")]
     Holdout,
+    #[error("its content coding is unknown or corrupt")]
     Undecodable,
+    #[error("it is in UTF-16 or ISO-2022-JP")]
     Encoding,
+    #[error("it is not a whole HTML document")]
     NotADocument,
+    #[error("it is an AMP page, which a panel would make invalid")]
     Amp,
+    #[error("it is a frameset")]
     Frameset,
+    #[error("it ends inside a script, comment or tag")]
     Unclosed,
+    #[error("parsing it needs more than 8 MB")]
     TooComplex,
+    #[error("the origin stopped before its end")]
     CutShort,
+    #[error("the template or awars itself failed on it")]
     Failed,
+}
+
+impl NoPanel {
+    /// What would change it.
+    pub fn remedy(self) -> &'static str {
+        match self {
+            Self::SwitchedOff => {
+                "Turn it on in the dashboard, or POST to /api/panel-on on the admin listener."
+            }
+            Self::LogOnly => "Set panel.log_only = false.",
+            Self::OtherHost => "If the name is this site's, add it to `hosts`.",
+            Self::OutsideSite => "See the path of public_url.",
+            Self::Excluded => "See panel.show_on and panel.hide_on.",
+            Self::NotKnownPublic => "Link to it, or list it in a sitemap or in catalog.start_pages.",
+            Self::NoTransform => "Remove that at the origin, or set ignore_no_transform = true.",
+            Self::Noindex => "Remove noindex from its robots meta tag or X-Robots-Tag.",
+            Self::OptedOut => "Remove its X-Awars header or awars meta tag.",
+            Self::NoModel => "Run `awars mine` on your logs, add a sitemap, or wait for visits.",
+            Self::NoLinks => {
+                "It needs more visits, or pages that link to it. panel.pinned adds links everywhere."
+            }
+            Self::Holdout => "See `holdout`.",
+            Self::Failed => "See panel.template.",
+            Self::Undecodable
+            | Self::Encoding
+            | Self::NotADocument
+            | Self::Unclosed
+            | Self::TooComplex
+            | Self::CutShort => "Only the origin can change that.",
+            Self::Method
+            | Self::Status
+            | Self::Fragment
+            | Self::Frame
+            | Self::Authorization
+            | Self::Refused
+            | Self::Attachment
+            | Self::Signed
+            | Self::PasswordForm
+            | Self::Amp
+            | Self::Frameset => "That is as intended, and no setting changes it.",
+        }
+    }
 }
 
 impl From<Unsuitable> for NoPanel {

@@ -9,7 +9,7 @@ use crate::rewrite::{Placement, Rewriter};
 use crate::site_url::{host_address, host_name, is_loopback, is_same_host};
 
 pub struct Settings {
-    pub(super) config: Config,
+    pub config: Config,
     /// The path under which the panel's assets are served.
     pub(super) assets: String,
     pub(super) pinned: Vec<PageKey>,

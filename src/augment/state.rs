@@ -1,6 +1,6 @@
 //! What a site remembers while the proxy runs. It outlives any one configuration.
 
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, Once};
 
 use arc_swap::ArcSwap;
@@ -25,6 +25,8 @@ pub struct SiteState {
     pub sessions: Sessions,
     pub outcomes: Outcomes,
     pub effect: Mutex<Effect>,
+    pub is_switched_off: AtomicBool,
+    pub mining_is_wanted: AtomicBool,
     /// Never waited for: a notice that finds the queue full is dropped, and comes again.
     pub notices: mpsc::Sender<Notice>,
     advisor: ArcSwap<Advisor>,
@@ -43,6 +45,7 @@ impl SiteState {
         log: AccessLog,
         sessions: Sessions,
         effect: Effect,
+        is_switched_off: bool,
         notices: mpsc::Sender<Notice>,
     ) -> Self {
         Self {
@@ -51,6 +54,8 @@ impl SiteState {
             sessions,
             outcomes: Outcomes::default(),
             effect: Mutex::new(effect),
+            is_switched_off: is_switched_off.into(),
+            mining_is_wanted: false.into(),
             notices,
             advisor: ArcSwap::default(),
             replacing: Mutex::default(),

@@ -1,6 +1,7 @@
 //! One request, as far as it bears on pages: who is asking, for what, and what they may be shown.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use http::header::{AUTHORIZATION, COOKIE, HOST, IF_MODIFIED_SINCE, IF_NONE_MATCH, REFERER, USER_AGENT};
 use http::{HeaderValue, Method, Request, Uri, Version};
@@ -177,6 +178,7 @@ impl View {
     pub(super) fn check(&self, site: &Site, inquiry: &Inquiry) -> Result<(), NoPanel> {
         let panel = &site.settings.config.panel;
         let unless = |fails: bool, reason| if fails { Err(reason) } else { Ok(()) };
+        unless(site.state.is_switched_off.load(Relaxed), NoPanel::SwitchedOff)?;
         unless(!inquiry.panel_is_on, NoPanel::LogOnly)?;
         unless(!matches!(inquiry.method, Method::GET | Method::HEAD), NoPanel::Method)?;
         unless(inquiry.purpose == Purpose::Frame, NoPanel::Frame)?;

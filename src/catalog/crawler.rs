@@ -20,6 +20,8 @@ use crate::site_url::SiteUrl;
 use crate::store;
 use crate::visitor::{DAY, Seconds, now};
 
+/// A time long past, which unlike 0 does not mean that the page was never tried.
+const AT_ONCE: Seconds = 1;
 const DOUBT_INTERVAL: Seconds = 60;
 /// How soon a page is read again for links, when visitors go from it to pages that it lacks.
 const LEAD_INTERVAL: Seconds = 600;
@@ -40,6 +42,8 @@ pub enum Notice {
     },
     /// A visitor's response contradicts the page's verdict.
     Doubt(PageKey),
+    /// The owner wants the page fetched now.
+    Recheck(Page),
     /// The pages in the mined logs, the most visited first.
     Mined(Vec<Page>),
     Reconfigure(Box<Setup>),
@@ -130,6 +134,26 @@ impl Crawler {
         self.save();
     }
 
+    /// Fetches what it takes to give `page` a fresh verdict, and saves nothing. `mined` are the
+    /// pages in the model, the most visited first.
+    pub async fn look_into(&mut self, page: &Page, mined: Vec<Page>, patience: Duration) {
+        let deadline = Instant::now() + patience;
+        self.take(Notice::Mined(mined));
+        self.take(Notice::Recheck(page.clone()));
+        let is_settled =
+            |crawler: &Self| crawler.survey.pages.get(&page.key()).is_none_or(|entry| entry.due != AT_ONCE);
+        // What the page declares, such as its canonical address, takes a few more.
+        let mut spare = 5;
+        while spare > 0 && Instant::now() < deadline && self.blocked.is_none() {
+            self.review();
+            if !tokio::time::timeout_at(deadline, self.fetch_next()).await.unwrap_or(false) {
+                break;
+            }
+            spare -= usize::from(is_settled(self));
+        }
+        self.review();
+    }
+
     fn take(&mut self, notice: Notice) {
         match notice {
             Notice::Visited { page, referrer } => {
@@ -159,6 +183,15 @@ impl Crawler {
                 (self.fetcher.origin, self.fetcher.host_override) =
                     (setup.origin.clone(), setup.host_override.clone());
                 self.setup = *setup;
+            }
+            Notice::Recheck(page) => {
+                self.mark_visited(&page);
+                self.survey
+                    .pages
+                    .get_mut(&page.key())
+                    .into_iter()
+                    .for_each(|entry| (entry.due, entry.doubted) = (AT_ONCE, AT_ONCE));
+                self.review_due = 0;
             }
             Notice::Mined(pages) => {
                 self.survey.pages.values_mut().for_each(|entry| entry.rank = None);

@@ -9,7 +9,7 @@ const MAX_MOVES: usize = 3;
 
 /// The address that the front page's redirect or canonical link names, if the origin serves the
 /// site under it. Otherwise the origin's own.
-pub(super) async fn public_url(fetcher: &mut Fetcher) -> Result<SiteUrl, String> {
+pub async fn public_url(fetcher: &mut Fetcher) -> Result<SiteUrl, String> {
     let mut candidate = fetcher.origin.primary().url.clone();
     let mut best = candidate.clone();
     let root = Page::parse(candidate.prefix()).ok_or("the origin's path is too long")?;

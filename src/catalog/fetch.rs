@@ -28,7 +28,7 @@ const OUTSIDE_ADDRESS: &str = "192.88.99.1";
 
 /// Decides which addresses are on this site.
 #[derive(Clone)]
-pub(super) struct Scope {
+pub struct Scope {
     pub site: SiteUrl,
     pub origin: SiteUrl,
 }
@@ -52,13 +52,13 @@ impl Scope {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Wanted {
+pub enum Wanted {
     Html,
     /// Anything, up to this many bytes.
     File(usize),
 }
 
-pub(super) enum Answer {
+pub enum Answer {
     /// A 200. The body is decoded, and absent if it is not what was wanted or cannot be read.
     Found {
         headers: HeaderMap,
@@ -68,7 +68,7 @@ pub(super) enum Answer {
     Refused(StatusCode),
 }
 
-pub(super) struct Fetcher {
+pub struct Fetcher {
     pub origin: Arc<Origin>,
     pub host_override: Option<HeaderValue>,
     /// No request starts before this.

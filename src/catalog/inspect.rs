@@ -35,6 +35,7 @@ struct Raw {
     base: Option<String>,
     canonical: Option<String>,
     refresh: Option<String>,
+    policies: Vec<String>,
     description: Option<String>,
     image: Option<String>,
     links: IndexSet<String>,
@@ -90,6 +91,12 @@ pub(super) fn inspect(body: &[u8], headers: &HeaderMap, url: &Url, scope: &Scope
 /// The absolute address in the page's canonical link, whatever site it names.
 pub(super) fn canonical_url(body: &[u8], headers: &HeaderMap) -> Option<Url> {
     read(&decode(body, headers), Directives::default()).canonical?.parse().ok()
+}
+
+/// A page's directives, and the content security policies in its meta tags.
+pub fn read_head(body: &[u8], headers: &HeaderMap) -> (Directives, Vec<String>) {
+    let raw = read(&decode(body, headers), Directives::from_headers(headers));
+    (raw.directives, raw.policies)
 }
 
 /// In a browser's order: byte-order mark, header, meta tag, and a guess.
@@ -158,6 +165,9 @@ impl Raw {
                 self.titles.extend((!self.in_svg_title).then(String::new));
             }
             "h1" => self.headings.push(String::new()),
+            "meta" if is("http-equiv", "content-security-policy") => {
+                self.policies.extend(attribute("content"))
+            }
             "meta" if is("http-equiv", "refresh") => {
                 self.refresh = attribute("content").and_then(|content| instant_target(&content))
             }

@@ -23,9 +23,12 @@ use crate::patterns::Patterns;
 use crate::site_url::SiteUrl;
 use crate::visitor::Seconds;
 pub use crawler::{Crawler, Notice, Setup};
+pub use discover::public_url as discover_public_url;
+pub use fetch::{Answer, Fetcher, Wanted};
+pub use inspect::read_head;
 pub use standing::{NotListed, Standing};
 use structure::Structure;
-pub use survey::Survey;
+pub use survey::{Survey, robots_allow};
 
 #[derive(Default)]
 pub struct Catalog {
@@ -95,6 +98,15 @@ impl Catalog {
 
     pub fn listings(&self) -> &[Listing] {
         &self.listings
+    }
+
+    pub fn listed_pages(&self) -> usize {
+        self.listings.iter().filter(|listing| listing.withheld.is_none()).count()
+    }
+
+    /// [`Self::why_not_listed`] for every page that the catalog has heard of.
+    pub fn verdicts(&self) -> impl Iterator<Item = Option<NotListed>> {
+        self.standings.keys().map(|&page| self.why_not_listed(page))
     }
 
     /// Why a page is never linked to. `None` if it may be.

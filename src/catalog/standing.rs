@@ -64,7 +64,7 @@ impl NotListed {
         match self {
             Self::Unlinked => "Add a sitemap, set catalog.start_pages, or run with --crawl.",
             Self::Disallowed => "Allow the user agent `awars` in robots.txt.",
-            Self::Pending => "Wait: the catalog fetches ten pages a second.",
+            Self::Pending => "Wait until a person has visited it and its turn has come, or run with --crawl.",
             Self::Unreachable => "See the origin's own log.",
             Self::Status(_) | Self::Redirects => {
                 "If the site answers only to its own host name, set --public-url to that name. \

@@ -129,18 +129,26 @@ impl Survey {
     pub(super) fn expire(&mut self) {
         self.robots_due = 0;
         self.sitemaps.values_mut().for_each(|sitemap| sitemap.due = 0);
-        self.pages.values_mut().for_each(|entry| entry.due = 0);
+        self.pages.values_mut().filter(|entry| entry.due != entry.doubted).for_each(|entry| entry.due = 0);
     }
 
     pub(super) fn robots(&self) -> Robots {
-        Robots(self.robots.as_ref().and_then(|text| texting_robots::Robot::new("awars", text).ok()))
+        self.robots.as_deref().map_or(Robots(None), Robots::new)
     }
 }
 
 /// Allows nothing while robots.txt is unknown or unreadable.
 pub(super) struct Robots(Option<texting_robots::Robot>);
 
+pub fn robots_allow(text: &[u8], page: &Page) -> bool {
+    Robots::new(text).allows(page)
+}
+
 impl Robots {
+    fn new(text: &[u8]) -> Self {
+        Self(texting_robots::Robot::new("awars", text).ok())
+    }
+
     pub fn allows(&self, page: &Page) -> bool {
         self.0.as_ref().is_some_and(|robot| robot.allowed(page.as_str()))
     }

@@ -6,11 +6,8 @@ use anyhow::{Context, Result, ensure};
 use clap::{Args, ValueEnum};
 
 use super::{Files, page_finder, stdout};
-use crate::diagram::Diagram;
+use crate::diagram::{DRAWN_CONCEPTS, Diagram};
 use crate::mining;
-
-/// As many as can be read in one picture.
-const DRAWN_CONCEPTS: usize = 24;
 
 #[derive(Args)]
 pub struct Lattice {
@@ -40,7 +37,7 @@ impl Lattice {
         let (around, lattice) = (self.around.as_ref().map(find).transpose()?, mining::lattice_of(&model)?);
         let limit =
             self.max_concepts.unwrap_or(if self.format == Format::Svg { DRAWN_CONCEPTS } else { usize::MAX });
-        let diagram = Diagram::new(&lattice, &model, around, limit);
+        let diagram = Diagram::new(&lattice, &model.names().collect::<Vec<_>>(), around, limit);
         ensure!(
             !diagram.concepts.is_empty(),
             "there is no such concept in {} sessions or more, the model's support",

@@ -1,6 +1,8 @@
 //! The command line.
 
+mod check;
 mod evaluate;
+mod explain;
 mod input;
 mod lattice;
 mod mine;
@@ -47,7 +49,7 @@ struct Files {
 #[derive(Subcommand)]
 enum Command {
     /// Run a sample site with generated traffic behind the real proxy
-    Demo(serve::Demo),
+    Demo(serve::Listening),
     /// Run the proxy in front of a site
     Serve(serve::Serve),
     /// Import access logs, and mine the site's history into a model
@@ -64,6 +66,10 @@ enum Command {
     Evaluate(evaluate::Evaluate),
     /// Say how often the links are followed, and what the panel changes
     Report(report::Report),
+    /// Say whether a page gets a panel and can be recommended, and why
+    Explain(explain::Explain),
+    /// Validate the configuration and try the origin, before any traffic moves
+    Check(check::Check),
 }
 
 impl Files {
@@ -89,23 +95,19 @@ impl Files {
     }
 }
 
-/// Runs a command line, whose first item is the program's name. It may be called once in a process.
+/// Runs a command line, whose first item is the program's name. `serve` and `demo` may be run once in a process.
 pub fn run(arguments: impl IntoIterator<Item = std::ffi::OsString>) -> ExitCode {
     let Cli { files, command } = Cli::parse_from(arguments);
-    tracing_subscriber::fmt()
-        .with_writer(io::stderr)
-        .with_target(false)
-        .with_max_level(tracing::Level::INFO)
-        .log_internal_errors(false)
-        .init();
     let outcome = match command {
-        Command::Demo(demo) => demo.run(&files),
+        Command::Demo(demo) => demo.run_demo(&files),
         Command::Serve(serve) => serve.run(&files),
         Command::Mine(mine) => mine.run(&files),
         Command::Sessions(sessions) => sessions.run(&files),
         Command::Lattice(lattice) => lattice.run(&files),
         Command::Evaluate(evaluate) => evaluate.run(&files),
         Command::Report(report) => report.run(&files),
+        Command::Explain(explain) => explain.run(&files),
+        Command::Check(check) => check.run(&files),
         Command::Rules(rules) => rules.run(&files),
         Command::Recommend(recommend) => recommend.run(&files),
     };
@@ -141,6 +143,10 @@ fn engine_of(model: &Model, asked: Option<Engine>) -> Result<Engine> {
 fn page_finder(model: &Model) -> impl Fn(&str) -> Option<u32> {
     let numbers: foldhash::HashMap<&str, u32> = model.names().zip(0..).collect();
     move |page| numbers.get(page).or_else(|| numbers.get(Page::parse(page)?.as_str())).copied()
+}
+
+fn block_on<T>(work: impl Future<Output = T>) -> io::Result<T> {
+    Ok(tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(work))
 }
 
 fn stdout() -> BufWriter<StdoutLock<'static>> {

@@ -6,7 +6,7 @@ use anyhow::Result;
 use clap::Args;
 
 use super::{Files, engine_of, page_finder, stdout, write_pages};
-use crate::model::{Dwell, Engine, Model, Query, Scored, Trail};
+use crate::model::{Dwell, Engine, Query, Trail};
 
 #[derive(Args)]
 pub struct Recommend {
@@ -54,7 +54,7 @@ impl Recommend {
                     "{}  {:.3}  {}",
                     model.name(found.page),
                     found.score,
-                    evidence(&model, query.engine, &trail, found)
+                    model.evidence(query.engine, &trail, found.page)
                 )?;
             }
             if self.pages.is_empty() { writeln!(out) } else { Ok(()) }
@@ -78,43 +78,5 @@ impl Recommend {
             }
         }
         Ok(out.flush()?)
-    }
-}
-
-fn evidence(model: &Model, engine: Engine, trail: &Trail, found: &Scored) -> String {
-    match (engine, model.rules(engine), &model.blend) {
-        (Engine::Blend, Some(rules), Some(blend)) => {
-            let parts = blend
-                .explain(rules, trail, found.page)
-                .into_iter()
-                .take(3)
-                .filter(|(_, share)| *share >= 0.05);
-            parts
-                .map(|(kind, share)| format!("{kind} ({:.0}%)", share * 100.0))
-                .collect::<Vec<_>>()
-                .join(", ")
-        }
-        (_, Some(rules), _) => {
-            let applies = |rule: &crate::model::Rule| {
-                rule.consequent.contains(&found.page)
-                    && rule.antecedent.iter().all(|page| trail.pages.contains(page))
-            };
-            let best = rules
-                .iter()
-                .filter(applies)
-                .max_by(|a, b| a.confidence().total_cmp(&b.confidence()).then(a.count.cmp(&b.count)));
-            let names =
-                |pages: &[u32]| pages.iter().map(|&page| model.name(page)).collect::<Vec<_>>().join(" ");
-            best.map(|rule| {
-                format!(
-                    "in {} of the {} visits with {}",
-                    rule.count,
-                    rule.antecedent_count,
-                    names(rule.antecedent)
-                )
-            })
-            .unwrap_or_default()
-        }
-        _ => "similar in time spent to the last two pages, and read together with them".into(),
     }
 }

@@ -4,10 +4,9 @@ use std::io::Write;
 
 use anyhow::{Context, Result};
 use clap::{Args, ValueEnum};
-use serde::Serialize;
 
 use super::{Files, engine_of, stdout};
-use crate::model::{Engine, Model, Rule};
+use crate::model::{Engine, NamedRule, Rule};
 
 #[derive(Args)]
 pub struct Rules {
@@ -25,32 +24,6 @@ enum Format {
     Json,
 }
 
-#[derive(Serialize)]
-struct Row<'a> {
-    antecedent: Vec<&'a str>,
-    consequent: Vec<&'a str>,
-    count: u32,
-    support: f64,
-    confidence: f64,
-}
-
-impl<'a> Row<'a> {
-    fn new(rule: &Rule, model: &'a Model) -> Self {
-        let names = |pages: &[u32]| {
-            let mut names: Vec<_> = pages.iter().map(|&page| model.name(page)).collect();
-            names.sort_unstable();
-            names
-        };
-        Self {
-            antecedent: names(rule.antecedent),
-            consequent: names(rule.consequent),
-            count: rule.count,
-            support: f64::from(rule.count) / f64::from(model.provenance.sessions),
-            confidence: rule.confidence(),
-        }
-    }
-}
-
 impl Rules {
     pub fn run(self, files: &Files) -> Result<()> {
         let (model, mut out) = (files.model()?, stdout());
@@ -59,11 +32,11 @@ impl Rules {
             .context("ARsim keeps similar pages, not rules: run `awars mine --engine wul` first")?;
         let mut rules: Vec<Rule> = rules.iter().collect();
         rules.sort_by(|a, b| b.confidence().total_cmp(&a.confidence()).then(b.count.cmp(&a.count)));
-        let rows = rules.iter().map(|rule| Row::new(rule, &model));
+        let rows = rules.iter().map(|rule| model.describe(rule));
         match self.format {
             Format::Table => {
                 writeln!(out, "confidence  support    count  rule")?;
-                for Row { antecedent, consequent, count, support, confidence } in rows {
+                for NamedRule { antecedent, consequent, count, support, confidence } in rows {
                     let rule = format!("{} => {}", antecedent.join(" "), consequent.join(" "))
                         .replace(char::is_control, "\u{fffd}");
                     writeln!(out, "{:9.1}% {:7.2}% {count:8}  {rule}", confidence * 100.0, support * 100.0)?;
@@ -71,7 +44,7 @@ impl Rules {
             }
             Format::Csv => {
                 writeln!(out, "antecedent,consequent,count,support,confidence")?;
-                for Row { antecedent, consequent, count, support, confidence } in rows {
+                for NamedRule { antecedent, consequent, count, support, confidence } in rows {
                     writeln!(
                         out,
                         "{},{},{count},{support},{confidence}",

@@ -6,65 +6,103 @@ use anyhow::Result;
 use clap::Args;
 
 use super::Files;
-use crate::config::{Address, Config};
+use crate::config::{Address, Config, Messages};
 use crate::proxy::Endpoint;
 use crate::site_url::SiteUrl;
 
+/// The flags that say which site is meant.
 #[derive(Args)]
-pub struct Serve {
+pub struct Where {
     /// The site to put the proxy in front of, such as http://127.0.0.1:3000
     #[arg(long, env = "AWARS_ORIGIN", value_name = "URL", value_delimiter = ',')]
     origin: Vec<Endpoint>,
-    /// Where visitors connect [default: 127.0.0.1:8080]
-    #[arg(long, env = "AWARS_LISTEN", value_name = "ADDR")]
-    listen: Option<Address>,
     /// The address that visitors type [default: learned from the origin]
     #[arg(long, env = "AWARS_PUBLIC_URL", value_name = "URL")]
     public_url: Option<SiteUrl>,
-    /// Where to serve metrics and health checks [default: 127.0.0.1:8081]
-    #[arg(long, env = "AWARS_ADMIN", value_name = "ADDR")]
-    admin: Option<Address>,
-    /// Threads that serve requests [default: one for each core]
-    #[arg(long, env = "AWARS_THREADS", value_name = "N")]
-    threads: Option<NonZeroUsize>,
     /// Let the catalog follow links that nobody has visited yet
     #[arg(long, env = "AWARS_CRAWL", value_parser = clap::builder::FalseyValueParser::new())]
     crawl: bool,
+    #[command(flatten)]
+    listening: Listening,
+}
+
+#[derive(Args)]
+pub struct Listening {
+    /// Where visitors connect [default: 127.0.0.1:8080]
+    #[arg(long, env = "AWARS_LISTEN", value_name = "ADDR")]
+    listen: Option<Address>,
+    /// Where to serve the dashboard, metrics and health checks [default: 127.0.0.1:8081]
+    #[arg(long, env = "AWARS_ADMIN", value_name = "ADDR")]
+    admin: Option<Address>,
+    /// The secret that the admin listener asks for
+    #[arg(long, env = "AWARS_ADMIN_TOKEN", value_name = "TOKEN", hide_env_values = true)]
+    admin_token: Option<String>,
+}
+
+impl Where {
+    pub fn apply(&self, mut config: Config) -> Config {
+        if !self.origin.is_empty() {
+            config.origin.clone_from(&self.origin);
+        }
+        config.public_url = self.public_url.clone().or(config.public_url);
+        config.catalog.crawl |= self.crawl;
+        self.listening.apply(config)
+    }
+}
+
+impl Listening {
+    fn apply(&self, config: Config) -> Config {
+        let admin_token = self.admin_token.clone().or(config.admin_token);
+        Config {
+            listen: self.listen.or(config.listen),
+            admin: self.admin.or(config.admin),
+            admin_token,
+            ..config
+        }
+    }
+
+    /// The demo must not take on a real site's settings or data unless told to.
+    pub fn run_demo(self, files: &Files) -> Result<()> {
+        let scratch = tempfile::Builder::new().prefix("awars-demo-").tempdir()?;
+        let mut config = self.apply(if files.config.is_some() { files.config()? } else { Config::default() });
+        config.data_dir = files.data_dir.as_ref().map_or(scratch.path().into(), |folder| folder.join("demo"));
+        print_messages(config.messages);
+        crate::demo::run(config)
+    }
+}
+
+#[derive(Args)]
+pub struct Serve {
+    #[command(flatten)]
+    site: Where,
+    /// Threads that serve requests [default: one for each core]
+    #[arg(long, env = "AWARS_THREADS", value_name = "N")]
+    threads: Option<NonZeroUsize>,
+    /// The form of awars' own messages on standard error [default: text]
+    #[arg(long, env = "AWARS_MESSAGES", value_enum)]
+    messages: Option<Messages>,
 }
 
 impl Serve {
     pub fn run(self, files: &Files) -> Result<()> {
-        crate::serve::run(|| self.config(files), |_, _| {})
-    }
-
-    fn config(&self, files: &Files) -> Result<Config> {
-        let mut config = files.config()?;
-        if !self.origin.is_empty() {
-            config.origin.clone_from(&self.origin);
-        }
-        config.listen = self.listen.or(config.listen);
-        config.public_url = self.public_url.clone().or(config.public_url);
-        config.admin = self.admin.or(config.admin);
-        config.threads = self.threads.or(config.threads);
-        config.catalog.crawl |= self.crawl;
-        Ok(config)
+        let load = || {
+            files
+                .config()
+                .map(|config| Config { threads: self.threads.or(config.threads), ..self.site.apply(config) })
+        };
+        print_messages(self.messages.unwrap_or(load()?.messages));
+        crate::serve::run(load, |_, _| {})
     }
 }
 
-#[derive(Args)]
-pub struct Demo {
-    /// Where to serve the demo [default: 127.0.0.1:8080]
-    #[arg(long, env = "AWARS_LISTEN", value_name = "ADDR")]
-    listen: Option<Address>,
-}
-
-impl Demo {
-    /// The demo must not take on a real site's settings or data unless told to.
-    pub fn run(self, files: &Files) -> Result<()> {
-        let scratch = tempfile::Builder::new().prefix("awars-demo-").tempdir()?;
-        let mut config = if files.config.is_some() { files.config()? } else { Config::default() };
-        config.data_dir = files.data_dir.as_ref().map_or(scratch.path().into(), |folder| folder.join("demo"));
-        config.listen = self.listen.or(config.listen);
-        crate::demo::run(config)
+fn print_messages(form: Messages) {
+    let printer = tracing_subscriber::fmt()
+        .with_writer(std::io::stderr)
+        .with_target(false)
+        .with_max_level(tracing::Level::INFO)
+        .log_internal_errors(false);
+    match form {
+        Messages::Text => printer.init(),
+        Messages::Json => printer.json().flatten_event(true).with_span_list(false).init(),
     }
 }

@@ -39,6 +39,8 @@ pub struct Config {
     pub proxy_protocol: bool,
     #[serde(deserialize_with = "optional")]
     pub admin: Option<Address>,
+    pub admin_token: Option<String>,
+    pub messages: Messages,
     pub threads: Option<NonZeroUsize>,
     pub data_dir: PathBuf,
     #[serde(deserialize_with = "parsed")]
@@ -71,6 +73,8 @@ impl Default for Config {
             public_url: None,
             trusted_proxies: TrustedProxies::default(),
             admin: None,
+            admin_token: None,
+            messages: Messages::Text,
             threads: None,
             data_dir: "awars-data".into(),
             personalize: Personalize::Auto,
@@ -233,6 +237,7 @@ impl Default for Session {
 #[serde(default, deny_unknown_fields)]
 pub struct Log {
     pub format: LogFormat,
+    pub mask_addresses: bool,
     pub keep_days: Option<NonZeroU32>,
 }
 
@@ -322,4 +327,11 @@ impl Tls {
 pub struct CertificatePaths {
     pub certificate: PathBuf,
     pub key: PathBuf,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+pub enum Messages {
+    Text,
+    Json,
 }

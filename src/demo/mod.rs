@@ -50,12 +50,13 @@ pub fn run(mut config: Config) -> Result<()> {
 
     crate::serve::run(
         || Ok(config.clone()),
-        |address, sites| {
+        |address, fleet| {
             std::thread::spawn(move || {
-                while sites
+                while fleet
+                    .sites
                     .load()
                     .iter()
-                    .any(|(_, site)| site.advisor().catalog.progress != Progress::Complete)
+                    .any(|site| site.state.advisor().catalog.progress != Progress::Complete)
                 {
                     std::thread::sleep(Duration::from_millis(50));
                 }

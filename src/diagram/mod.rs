@@ -9,7 +9,9 @@ use foldhash::HashMap;
 use serde::Serialize;
 
 use crate::mining::Lattice;
-use crate::model::Model;
+
+/// As many as can be read in one picture.
+pub const DRAWN_CONCEPTS: usize = 24;
 
 #[derive(Serialize)]
 pub struct Diagram<'a> {
@@ -27,7 +29,7 @@ pub struct Node<'a> {
 
 impl<'a> Diagram<'a> {
     /// The `limit` concepts with the most sessions. With `around`, of those that hold that page.
-    pub fn new(lattice: &Lattice, model: &'a Model, around: Option<u32>, limit: usize) -> Self {
+    pub fn new(lattice: &Lattice, names: &[&'a str], around: Option<u32>, limit: usize) -> Self {
         let sorted = |mut pages: Vec<u32>| {
             pages.sort_unstable();
             pages
@@ -54,9 +56,11 @@ impl<'a> Diagram<'a> {
         };
         let mut concepts: Vec<Node> = chosen
             .iter()
-            .map(|concept| node(&mut concept.intent.iter().map(|&page| model.name(page)), concept.support))
+            .map(|concept| {
+                node(&mut concept.intent.iter().map(|&page| names[page as usize]), concept.support)
+            })
             .collect();
-        concepts.extend(has_bottom.then(|| node(&mut model.names(), 0)));
+        concepts.extend(has_bottom.then(|| node(&mut names.iter().copied(), 0)));
         Self { concepts, edges }
     }
 

@@ -74,6 +74,39 @@ impl<'a> Context<'a> {
         }
     }
 
+    /// Of a model's sessions, those that hold `page`.
+    pub fn around(model: &'a Model, page: u32) -> Self {
+        let chosen: Vec<_> = model
+            .context
+            .0
+            .iter()
+            .zip(model.context.1.iter().copied())
+            .filter(|(row, _)| row.binary_search(&page).is_ok())
+            .collect();
+        let mut supports = vec![0; model.pages.len()];
+        chosen
+            .iter()
+            .for_each(|(row, weight)| row.iter().for_each(|&other| supports[other as usize] += weight));
+        let mut order: Vec<u32> =
+            (0..supports.len() as u32).filter(|&other| supports[other as usize] > 0).collect();
+        order.sort_by_key(|&other| Reverse(supports[other as usize]));
+        let mut numbers = vec![u32::MAX; supports.len()];
+        order.iter().zip(0..).for_each(|(&other, place)| numbers[other as usize] = place);
+        let renumber = |(row, _): &(&[u32], u32)| {
+            let mut row: Vec<u32> = row.iter().map(|&other| numbers[other as usize]).collect();
+            row.sort_unstable();
+            row
+        };
+        Self {
+            names: order.iter().map(|&other| model.name(other)).collect(),
+            sessions: supports[page as usize],
+            supports: order.iter().map(|&other| supports[other as usize]).collect(),
+            rows: chosen.iter().map(renumber).collect(),
+            weights: chosen.iter().map(|&(_, weight)| weight).collect(),
+            numbers,
+        }
+    }
+
     /// The number here of one of the visits' pages.
     pub fn number(&self, page: u32) -> Option<u32> {
         Some(self.numbers[page as usize]).filter(|&number| number != u32::MAX)

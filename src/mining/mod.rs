@@ -83,5 +83,13 @@ pub fn lattice_of(model: &Model) -> Result<Lattice, MiningError> {
     Ok(support::fit(&context, Some(support), |count, budget| Lattice::build(&context, count, budget))?.0)
 }
 
+/// About `count` of the largest concepts that hold `page`, and the names of their pages.
+pub fn lattice_around(model: &Model, page: u32, count: usize) -> Result<(Lattice, Vec<&str>), MiningError> {
+    let context = Context::around(model, page);
+    let min_count = context.supports.get(count).copied().unwrap_or(0).max(model.provenance.min_count).max(2);
+    let build = |count: u32, budget| Lattice::build(&context, count.max(min_count), budget);
+    Ok((support::fit(&context, None, build)?.0, context.remembered_names().to_vec()))
+}
+
 #[cfg(test)]
 mod tests;

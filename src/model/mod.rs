@@ -2,6 +2,7 @@
 
 mod arsim;
 pub mod blend;
+mod explain;
 mod matcher;
 mod recipe;
 mod rules;
@@ -12,6 +13,7 @@ use crate::lists::Lists;
 use crate::store::Stored;
 pub use arsim::{Arsim, Similar};
 use blend::Blend;
+pub use explain::NamedRule;
 pub use recipe::{Engine, Recipe, Share, Support, Weight};
 pub use rules::{Rule, Rules};
 

@@ -71,6 +71,30 @@ impl Rules {
         self.matcher.get_or_init(|| Matcher::new(self)).recommend(self, visit, top, wanted)
     }
 
+    /// The rule at this place in [`Self::iter`].
+    pub fn get(&self, number: u32) -> Rule<'_> {
+        self.rule(self.groups.partition_point(|&(_, end)| end <= number), number as usize)
+    }
+
+    /// The rules whose antecedent lies within `visit`.
+    pub(super) fn within(&self, visit: &[u32]) -> impl Iterator<Item = Rule<'_>> {
+        let applies = |&group: &usize| self.antecedents[group].iter().all(|page| visit.contains(page));
+        (0..self.groups.len())
+            .filter(applies)
+            .collect::<Vec<_>>()
+            .into_iter()
+            .flat_map(|group| self.group(group))
+    }
+
+    fn rule(&self, group: usize, rule: usize) -> Rule<'_> {
+        Rule {
+            antecedent: &self.antecedents[group],
+            consequent: &self.consequents[rule],
+            count: self.counts[rule],
+            antecedent_count: self.groups[group].0,
+        }
+    }
+
     pub(super) fn antecedents(&self) -> &Lists {
         &self.antecedents
     }
@@ -78,12 +102,6 @@ impl Rules {
     /// A group's rules, the most confident first.
     pub(super) fn group(&self, group: usize) -> impl Iterator<Item = Rule<'_>> {
         let start = group.checked_sub(1).map_or(0, |previous| self.groups[previous].1);
-        let (antecedent, (antecedent_count, end)) = (&self.antecedents[group], self.groups[group]);
-        (start as usize..end as usize).map(move |rule| Rule {
-            antecedent,
-            consequent: &self.consequents[rule],
-            count: self.counts[rule],
-            antecedent_count,
-        })
+        (start as usize..self.groups[group].1 as usize).map(move |rule| self.rule(group, rule))
     }
 }

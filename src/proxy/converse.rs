@@ -19,8 +19,8 @@ use tokio::time::timeout;
 use tokio_rustls::TlsAcceptor;
 
 use super::endpoint::Stream;
-use super::origin::SignedIn;
 use super::pace::{Backlog, Paced};
+use super::signed_in::SignedIn;
 use super::socket::{Seat, Socket};
 use crate::body::ByteBody;
 use crate::client::Address;

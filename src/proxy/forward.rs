@@ -15,9 +15,11 @@ use hyper::upgrade::OnUpgrade;
 use hyper_util::rt::TokioIo;
 
 use super::converse::Peer;
+use super::download::OriginBody;
 use super::failure::Failure;
 use super::headers::{add_forwarding, is_websocket, map_location, remove_hop_by_hop};
-use super::origin::{Origin, OriginBody, Sender};
+use super::origin::Origin;
+use super::signed_in::Sender;
 use super::upload::Upload;
 use crate::client::{Client, TrustedProxies};
 use crate::fields::{members, value};
@@ -151,7 +153,6 @@ impl Route {
     }
 }
 
-/// These schemes sign in the connection rather than the request (RFC 4559, section 6).
 fn authenticates_connection(headers: &HeaderMap) -> bool {
     let scheme = value(headers, AUTHORIZATION).split(|&byte| byte == b' ').next().unwrap_or_default();
     [&b"NTLM"[..], b"Negotiate", b"Kerberos"].iter().any(|name| scheme.eq_ignore_ascii_case(name))

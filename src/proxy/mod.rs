@@ -2,6 +2,7 @@
 
 mod connection;
 mod converse;
+mod download;
 mod endpoint;
 mod failure;
 mod forward;
@@ -9,6 +10,7 @@ mod headers;
 mod listen;
 mod origin;
 mod pace;
+mod signed_in;
 mod socket;
 mod upload;
 mod workers;

@@ -1,25 +1,23 @@
 //! Sends a request to one of a site's servers, and again only where that is safe.
 
 use std::future::poll_fn;
-use std::net::IpAddr;
 use std::path::Path;
-use std::pin::{Pin, pin};
+use std::pin::pin;
 use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
-use std::task::{Context, Poll, ready};
+use std::task::{Poll, ready};
 
-use bytes::Bytes;
-use http::header::{CONTENT_LENGTH, HOST, TRAILER, TRANSFER_ENCODING, UPGRADE};
+use http::header::{HOST, TRANSFER_ENCODING, UPGRADE};
 use http::{Request, Response, Uri};
-use http_body::{Body, Frame, SizeHint};
-use hyper::body::Incoming;
 use rustix::io::Errno;
 use thread_local::ThreadLocal;
 use tokio::time::{Instant, timeout};
 
 use super::connection::{Connection, Pool};
+use super::download::OriginBody;
 use super::endpoint::{Endpoint, Tls};
 use super::failure::Failure;
+use super::signed_in::Sender;
 use super::upload::{Progress, Upload};
 use crate::config::Limits;
 use crate::sync::lock;
@@ -28,7 +26,6 @@ use crate::visitor::{Seconds, now};
 
 /// How long a server that failed is passed over, if there is another.
 const REST: Seconds = 3;
-const MAX_SIGNED_IN: usize = 16;
 
 pub struct Origin {
     servers: Vec<Arc<Server>>,
@@ -36,49 +33,26 @@ pub struct Origin {
     tls: Option<Tls>,
 }
 
-struct Server {
+pub(super) struct Server {
     endpoint: Endpoint,
-    limits: Limits,
+    pub limits: Limits,
     pools: ThreadLocal<Arc<Pool>>,
     resting_until: AtomicU32,
+    /// How often it has failed, and when and how it last did.
+    failures: Mutex<(u64, Option<(Seconds, String)>)>,
     complaints: Throttle,
+}
+
+#[derive(serde::Serialize)]
+pub struct Health {
+    address: String,
+    pub failures: u64,
+    /// How many seconds ago, and what it was.
+    last_failure: Option<(Seconds, String)>,
 }
 
 /// A failed attempt, and whether the server is known not to have acted on the request.
 type Setback = Box<(Failure, bool)>;
-
-/// The origin connections of one visitor's connection that have signed in, and so are theirs alone.
-#[derive(Default)]
-pub struct SignedIn(Mutex<Vec<PrivatePool>>);
-
-/// To one server, for one visitor.
-type PrivatePool = (Arc<Server>, IpAddr, Arc<Pool>);
-
-/// Who a request is from.
-#[derive(Clone, Copy)]
-pub struct Sender<'a> {
-    pub signed_in: &'a SignedIn,
-    /// A balancer sends many visitors' requests on one connection.
-    pub address: IpAddr,
-    pub signs_in: bool,
-}
-
-impl Sender<'_> {
-    /// The place among `servers` of the one that this visitor is signed in to, and the pool.
-    fn private_pool(self, servers: &[Arc<Server>], next: usize) -> Option<(usize, Arc<Pool>)> {
-        let mut pools = lock(&self.signed_in.0);
-        let mut own = pools.iter().filter(|(_, address, _)| *address == self.address);
-        let known = own.find_map(|(server, _, pool)| {
-            Some((servers.iter().position(|ours| Arc::ptr_eq(ours, server))?, pool.clone()))
-        });
-        known.or_else(|| {
-            let (place, pool) = self.signs_in.then(|| (next % servers.len(), Arc::<Pool>::default()))?;
-            pools.truncate(MAX_SIGNED_IN);
-            pools.insert(0, (servers[place].clone(), self.address, pool.clone()));
-            Some((place, pool))
-        })
-    }
-}
 
 impl Origin {
     /// `authority` is a PEM file to verify HTTPS servers with, in place of the system's roots.
@@ -89,6 +63,7 @@ impl Origin {
             limits,
             pools: ThreadLocal::new(),
             resting_until: AtomicU32::new(0),
+            failures: Mutex::default(),
             complaints: Throttle::new(),
         };
         let tls = endpoints.iter().any(|endpoint| endpoint.url.is_https()).then(|| Tls::new(authority));
@@ -105,6 +80,17 @@ impl Origin {
 
     pub fn primary(&self) -> &Endpoint {
         &self.servers[0].endpoint
+    }
+
+    pub fn health(&self) -> impl Iterator<Item = Health> {
+        self.servers.iter().map(|server| {
+            let (failures, last) = lock(&server.failures).clone();
+            Health {
+                address: server.endpoint.to_string(),
+                failures,
+                last_failure: last.map(|(time, cause)| (now().saturating_sub(time), cause)),
+            }
+        })
     }
 
     pub fn close_idle(&self) {
@@ -217,19 +203,7 @@ impl Server {
             }
         });
         match outcome.await.map_err(|failure| (failure, false))? {
-            Ok(mut response) => Ok({
-                let has_trailers = is_http2 && response.headers().contains_key(TRAILER);
-                if has_trailers {
-                    response.headers_mut().remove(CONTENT_LENGTH);
-                }
-                response.map(|body| OriginBody {
-                    body,
-                    has_trailers,
-                    connection: Some(connection),
-                    home: (self.clone(), pool),
-                    waiting: false,
-                })
-            }),
+            Ok(response) => Ok(OriginBody::hold(response, connection, self.clone(), pool)),
             Err(_) if upload.progress().is_some_and(|progress| progress.broken) => {
                 Err((Failure::UploadBroken, false).into())
             }
@@ -267,12 +241,14 @@ impl Server {
         }
     }
 
-    fn report(&self, failure: &Failure) {
+    pub fn report(&self, failure: &Failure) {
         let is_ours = matches!(failure, Failure::Connect(cause) if matches!(Errno::from_io_error(cause), Some(Errno::MFILE | Errno::NFILE)));
         if failure.is_the_visitors() {
             return;
         } else if !is_ours {
             self.resting_until.store(now() + REST, Relaxed);
+            let mut failures = lock(&self.failures);
+            *failures = (failures.0 + 1, Some((now(), failure.to_string())));
         }
         match (self.complaints.allows(now()), is_ours) {
             (true, true) => tracing::error!("awars is out of file descriptors: {failure}"),
@@ -301,82 +277,4 @@ fn copy_of(request: &Request<Upload>) -> Request<Upload> {
     copy.uri_mut().clone_from(request.uri());
     copy.headers_mut().clone_from(request.headers());
     copy
-}
-
-/// A response body that holds its connection, and gives it back to the pool at its end.
-pub struct OriginBody {
-    body: Incoming,
-    /// HTTP/2 allows trailers beside a length. HTTP/1 can pass them on only without one.
-    has_trailers: bool,
-    connection: Option<Box<Connection>>,
-    home: (Arc<Server>, Arc<Pool>),
-    /// Whether the idle timer is running.
-    waiting: bool,
-}
-
-impl OriginBody {
-    fn poll_next(&mut self, cx: &mut Context<'_>) -> Poll<Option<Result<Frame<Bytes>, Failure>>> {
-        let Some(connection) = &mut self.connection else { return Poll::Ready(None) };
-        let mut poll =
-            |cx: &mut Context<'_>| Pin::new(&mut self.body).poll_frame(cx).map_err(Failure::Exchange);
-        let mut frame = connection.poll(cx, &mut poll);
-        if frame.is_pending() {
-            connection.drive(cx);
-            frame = connection.poll(cx, poll);
-        }
-        if frame.is_ready() {
-            self.waiting = false;
-            return frame;
-        }
-        let limit = self.home.0.limits.idle;
-        if !std::mem::replace(&mut self.waiting, true) {
-            connection.timer.as_mut().reset(Instant::now() + limit);
-        }
-        connection.timer.as_mut().poll(cx).map(|()| Some(Err(Failure::BodyTimeout(limit))))
-    }
-
-    fn release(&mut self) {
-        if let Some(connection) = self.connection.take() {
-            self.home.1.give_back(connection);
-        }
-    }
-}
-
-impl Body for OriginBody {
-    type Data = Bytes;
-    type Error = Failure;
-
-    fn poll_frame(
-        mut self: Pin<&mut Self>,
-        cx: &mut Context<'_>,
-    ) -> Poll<Option<Result<Frame<Bytes>, Failure>>> {
-        let frame = ready!(self.poll_next(cx));
-        if let Some(Err(failure)) = &frame {
-            self.home.0.report(failure);
-            self.connection = None;
-        }
-        if frame.is_none()
-            || self.body.is_end_stream() && self.connection.as_ref().is_some_and(|own| !own.is_http2())
-        {
-            self.release();
-        }
-        Poll::Ready(frame)
-    }
-
-    fn is_end_stream(&self) -> bool {
-        self.body.is_end_stream()
-    }
-
-    fn size_hint(&self) -> SizeHint {
-        if self.has_trailers { SizeHint::new() } else { self.body.size_hint() }
-    }
-}
-
-impl Drop for OriginBody {
-    fn drop(&mut self) {
-        // An empty body is never polled.
-        if self.body.is_end_stream() {
-            self.release();
-        }
-    }
 }

@@ -2,6 +2,7 @@
 
 use std::os::unix::fs::MetadataExt;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Result, ensure};
@@ -78,7 +79,8 @@ impl Learner {
         let by_size = (INTERVAL_PER_SESSION * self.state.advisor().model.provenance.sessions)
             .clamp(MIN_INTERVAL, MAX_INTERVAL);
         let is_due = self.last_run.elapsed() >= by_size.max(self.last_duration * DUTY_CYCLE);
-        if config.automatic && is_due && self.mined != Some((self.state.views(), config.recipe())) {
+        let is_stale = self.mined != Some((self.state.views(), config.recipe()));
+        if self.state.mining_is_wanted.swap(false, Relaxed) || config.automatic && is_due && is_stale {
             (self.mined, self.last_run) = (Some((self.state.views(), config.recipe())), Instant::now());
             if let Err(fault) = in_background(|| self.mine(config)).flatten() {
                 tracing::error!("mining failed, and the current model stays: {fault:#}");

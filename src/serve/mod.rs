@@ -3,6 +3,7 @@
 mod front;
 mod https;
 mod learner;
+mod rehearsal;
 mod site;
 mod sites;
 mod status;
@@ -10,16 +11,18 @@ mod ticker;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use anyhow::Result;
 use arc_swap::ArcSwap;
 use tokio::signal::unix::{SignalKind, signal};
 
-use crate::admin::{self, SiteList};
+use crate::admin::{self, Fleet};
 use crate::config::Config;
 use crate::proxy::{Listeners, Workers};
 use front::Front;
 use https::Https;
+pub use rehearsal::rehearse;
 use sites::Sites;
 
 struct Server {
@@ -32,7 +35,7 @@ struct Server {
 
 /// Serves until SIGTERM or SIGINT. `load` gives the configuration, at the start and on each SIGHUP.
 /// `started` is told where requests are accepted.
-pub fn run(load: impl Fn() -> Result<Config>, started: impl FnOnce(SocketAddr, SiteList)) -> Result<()> {
+pub fn run(load: impl Fn() -> Result<Config>, started: impl FnOnce(SocketAddr, Arc<Fleet>)) -> Result<()> {
     let control = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let listen_for = |kind| control.block_on(async { signal(kind) });
     let mut hangup = listen_for(SignalKind::hangup())?;
@@ -41,7 +44,7 @@ pub fn run(load: impl Fn() -> Result<Config>, started: impl FnOnce(SocketAddr, S
     raise_descriptor_limit();
 
     let (mut server, address) = Server::start(load()?)?;
-    started(address, server.sites.list.clone());
+    started(address, server.sites.fleet.clone());
     while control.block_on(async {
         tokio::select! {
             _ = hangup.recv() => true,
@@ -55,6 +58,7 @@ pub fn run(load: impl Fn() -> Result<Config>, started: impl FnOnce(SocketAddr, S
             Err(fault) => tracing::error!("the old configuration stays in force: {fault:#}"),
         }
     }
+    server.sites.fleet.is_ready.store(false, Relaxed);
     let deadline = server.config.load().limits.drain;
     control.block_on(async {
         tokio::select! {
@@ -65,6 +69,13 @@ pub fn run(load: impl Fn() -> Result<Config>, started: impl FnOnce(SocketAddr, S
         }
     });
     Ok(())
+}
+
+/// Reads everything that `run` would, and starts nothing.
+pub fn validate(config: &Config) -> Result<()> {
+    admin::address(config)?;
+    crate::tls::CertificateFiles::load(&config.tls.certificates, &Arc::default())?;
+    config.sites()?.iter().try_for_each(|site| site::SitePlan::new(site).map(drop))
 }
 
 impl Server {
@@ -78,7 +89,7 @@ impl Server {
             Sites::new(front.routes.clone(), secure.as_ref().map(|listener| listener.address.port()));
         let plan = sites.plan(&config)?;
         sites.adopt(plan, &config);
-        let admin = admin::start(&config, sites.list.clone())?;
+        let admin = admin::start(&config, sites.fleet.clone())?;
         let mut https = None;
         if let Some(listener) = secure {
             tracing::info!("listening on https://{}/", listener.address);
@@ -88,6 +99,7 @@ impl Server {
         }
         let address = plain.address;
         listeners.serve(plain, None, front);
+        sites.fleet.is_ready.store(true, Relaxed);
         tracing::info!("listening on http://{address}/");
         Ok((Self { config: shared, listeners, sites, https, _admin: admin }, address))
     }
@@ -103,13 +115,15 @@ impl Server {
                 config.tls.is_on(),
                 config.tls.listen,
                 config.admin,
+                config.admin_token.clone(),
+                config.messages,
                 config.threads,
                 config.session.max_visits,
             )
         };
         if fixed(&config) != fixed(&self.config.load()) {
             tracing::warn!(
-                "addresses to listen on, threads and session.max_visits change only with a restart"
+                "addresses to listen on, admin_token, messages, threads and session.max_visits change only with a restart"
             );
         }
         self.config.store(Arc::new(config));

@@ -15,7 +15,8 @@ use super::learner::Learner;
 use super::status::Reporter;
 use super::ticker::Ticker;
 use crate::access_log::AccessLog;
-use crate::augment::{Augment, Settings, SiteState};
+use crate::admin::SiteHandle;
+use crate::augment::{Augment, NoPanel, Settings, SiteState};
 use crate::catalog::{Crawler, Notice, Setup};
 use crate::config::Config;
 use crate::data_dir::DataDir;
@@ -57,17 +58,22 @@ impl SitePlan {
     pub fn config(&self) -> &Config {
         &self.current.config
     }
-}
 
-impl Current {
-    fn catalog_setup(&self) -> Setup {
-        let (config, origin) = (&self.config, self.origin.clone());
+    pub fn catalog_setup(&self) -> Setup {
+        let (config, origin) = (self.config(), self.current.origin.clone());
         Setup {
             origin,
             host_override: config.origin_host.clone().map(|host| host.0),
             public_url: config.public_url.clone(),
             policy: config.into(),
         }
+    }
+
+    pub fn into_service(self, state: &Arc<SiteState>) -> (Augment<Forward>, SiteHandle) {
+        let Setup { origin, host_override, .. } = self.catalog_setup();
+        let forward = Forward::new(origin.clone(), self.config().trusted_proxies.clone(), host_override);
+        let handle = SiteHandle { state: state.clone(), settings: Arc::new(self.settings), origin };
+        (Augment::new(forward, state.clone(), handle.settings.clone()), handle)
     }
 }
 
@@ -102,12 +108,13 @@ impl RunningSite {
             log,
             restore_sessions(&data_dir, config.session.max_visits),
             effect,
+            data_dir.is_switched_off(),
             notices,
         ));
         let current = Arc::new(ArcSwap::new(plan.current.clone()));
 
         let (publishing, crawler_span) = (state.clone(), span.clone());
-        let crawler = Crawler::new(data_dir.catalog(), plan.current.catalog_setup(), move |catalog| {
+        let crawler = Crawler::new(data_dir.catalog(), plan.catalog_setup(), move |catalog| {
             publishing.set_catalog(catalog)
         });
         let (mut learner, mut reporter) =
@@ -154,24 +161,20 @@ impl RunningSite {
     }
 
     /// Puts a plan in force, and returns the service that follows it.
-    pub fn adopt(&self, SitePlan { current, settings }: SitePlan) -> Augment<Forward> {
-        let (_named, config) = (self.span.enter(), &current.config);
-        let previous = self.current.swap(current.clone());
-        if !Arc::ptr_eq(&previous, &current) {
-            let _ = self.state.notices.blocking_send(Notice::Reconfigure(Box::new(current.catalog_setup())));
+    pub fn adopt(&self, plan: SitePlan) -> (Augment<Forward>, SiteHandle) {
+        let _named = self.span.enter();
+        if !Arc::ptr_eq(&self.current.swap(plan.current.clone()), &plan.current) {
+            let _ = self.state.notices.blocking_send(Notice::Reconfigure(Box::new(plan.catalog_setup())));
         }
-        if config.panel.log_only {
+        if plan.config().panel.log_only {
             tracing::info!(
                 "log-only mode. To see the panel in your own browser, open {}",
-                settings.preview_path(&self.state.key)
+                plan.settings.preview_path(&self.state.key)
             );
+        } else if self.data_dir.is_switched_off() {
+            tracing::warn!("the panel is switched off. {}", NoPanel::SwitchedOff.remedy());
         }
-        let forward = Forward::new(
-            current.origin.clone(),
-            config.trusted_proxies.clone(),
-            config.origin_host.clone().map(|host| host.0),
-        );
-        Augment::new(forward, self.state.clone(), settings)
+        plan.into_service(&self.state)
     }
 
     pub fn reopen_log(&self) {

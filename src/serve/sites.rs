@@ -7,11 +7,11 @@ use arc_swap::ArcSwap;
 
 use super::front::Routes;
 use super::site::{RunningSite, SitePlan};
-use crate::admin::SiteList;
+use crate::admin::Fleet;
 use crate::config::Config;
 
 pub struct Sites {
-    pub list: SiteList,
+    pub fleet: Arc<Fleet>,
     running: Vec<RunningSite>,
     routes: Arc<ArcSwap<Routes>>,
     https_port: Option<u16>,
@@ -22,7 +22,7 @@ pub struct Plan(Vec<(SitePlan, Option<RunningSite>)>);
 
 impl Sites {
     pub fn new(routes: Arc<ArcSwap<Routes>>, https_port: Option<u16>) -> Self {
-        Self { list: SiteList::default(), running: Vec::new(), routes, https_port }
+        Self { fleet: Arc::default(), running: Vec::new(), routes, https_port }
     }
 
     /// Does everything that can fail. No visitor sees any of it yet.
@@ -52,7 +52,7 @@ impl Sites {
             else {
                 continue;
             };
-            let service = site.adopt(plan);
+            let (service, handle) = site.adopt(plan);
             if !config.site.is_empty() {
                 routes
                     .by_host
@@ -61,11 +61,11 @@ impl Sites {
             if site_config.data_dir == config.data_dir {
                 routes.fallback = Some(service);
             }
-            list.push((site_config.name().to_owned(), site.state.clone()));
+            list.push(handle);
             kept.push(site);
         }
         self.routes.store(Arc::new(routes));
-        self.list.store(Arc::new(list));
+        self.fleet.sites.store(Arc::new(list));
         self.running = kept;
     }
 

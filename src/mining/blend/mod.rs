@@ -20,6 +20,7 @@ const FOLDS: usize = 10;
 const MAX_CASES: usize = 30_000;
 /// The fit uses the latest visits. The evidence is counted from all of them.
 const MAX_FITTED_VISITS: usize = 200_000;
+const MIN_MEASURED_CASES: usize = 100;
 const MAX_CASES_PER_VISIT: usize = 30;
 /// For all folds' lattices together.
 const MAX_CONCEPTS: u64 = 600_000;
@@ -36,12 +37,12 @@ struct Fold {
 pub fn train(visits: &Visits, context: &Context, made: &Provenance) -> Blend {
     let excess = visits.len().saturating_sub(MAX_FITTED_VISITS);
     let latest = (excess > 0).then(|| visits.select(|&visit| visit >= excess));
-    let ((weights, network), tables) =
+    let ((weights, network, hit_rate), tables) =
         rayon::join(|| fit(latest.as_ref().unwrap_or(visits), made), || tables::count(visits, context));
-    Blend { tables, weights, network }
+    Blend { tables, weights, network, hit_rate }
 }
 
-fn fit(visits: &Visits, made: &Provenance) -> (Features, Option<Network>) {
+fn fit(visits: &Visits, made: &Provenance) -> (Features, Option<Network>, Option<f32>) {
     let cases = visits.steps.items().len() - visits.len();
     let parts = FOLDS.max(cases / MAX_CASES);
     let wanted = MAX_CASES
@@ -67,8 +68,17 @@ fn fit(visits: &Visits, made: &Provenance) -> (Features, Option<Network>) {
         })
     });
     let lists: Vec<rerank::Case> = lists.flatten().collect();
+    let steps: usize = folds
+        .iter()
+        .flat_map(|fold| &fold.held_out)
+        .map(|pages| {
+            (1..pages.len()).filter(|&at| pages[at] == u32::MAX || !pages[..at].contains(&pages[at])).count()
+        })
+        .sum();
+    let hit_rate = (steps >= MIN_MEASURED_CASES)
+        .then(|| lists.iter().filter(|case| case.answer < 5).count() as f32 / steps as f32);
     drop(folds);
-    (weights, rerank::fit(&lists))
+    (weights, rerank::fit(&lists), hit_rate)
 }
 
 impl Fold {
@@ -87,7 +97,12 @@ impl Fold {
                 .map(|visit| visits.steps[visit].iter().take(MAX_CASES_PER_VISIT).map(number).collect())
                 .collect(),
             rules: wul::mine_rules(&lattice, &context.supports, made.recipe.confidence()),
-            blend: Blend { tables: tables::count(&known, &context), weights: mix::PRIOR, network: None },
+            blend: Blend {
+                tables: tables::count(&known, &context),
+                weights: mix::PRIOR,
+                network: None,
+                hit_rate: None,
+            },
         }
     }
 

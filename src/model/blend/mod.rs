@@ -22,6 +22,8 @@ pub struct Blend {
     pub weights: Features,
     /// Absent on a site with too few visits to fit one.
     pub network: Option<Network>,
+    /// How often the mix had the next page among its best five, on visits that it was not counted from.
+    pub hit_rate: Option<f32>,
 }
 
 /// A page's score in the mix, and whether independent visitors bear it out.

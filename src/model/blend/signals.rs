@@ -72,6 +72,22 @@ pub struct Tables {
     pub views: Vec<f32>,
 }
 
+impl Tables {
+    /// The pages for which `page` has evidence of one kind, the strongest first.
+    pub fn strongest(&self, page: u32, kind: Kind) -> Vec<(u32, f32)> {
+        let neighbours = ((page as usize) < self.neighbours.len())
+            .then(|| &self.neighbours[page as usize])
+            .unwrap_or_default();
+        let mut found: Vec<_> = neighbours
+            .iter()
+            .map(|other| (other.page, other.evidence()[kind as usize]))
+            .filter(|&(_, share)| share > 0.0)
+            .collect();
+        found.sort_by(|a, b| b.1.total_cmp(&a.1));
+        found
+    }
+}
+
 pub struct Signals<'a> {
     tables: &'a Tables,
     pub(super) visit: Vec<u32>,

@@ -1,0 +1,59 @@
+//! Counters in Prometheus' text format. The only labels are the site and a fixed set of reasons.
+
+use std::fmt::Write;
+
+use super::SiteHandle;
+use crate::catalog::Progress;
+use crate::sync::lock;
+
+type Reading = fn(&SiteHandle) -> u64;
+
+const METRICS: [(&str, &str, Reading); 10] = [
+    ("panels_total", "Pages sent with a panel.", |site| site.state.outcomes.panels()),
+    ("page_views_total", "Page views by people.", |site| site.state.views()),
+    ("followed_links_total", "Panels after which the next page was one of the links.", |site| {
+        lock(&site.state.effect).shown().follows
+    }),
+    ("origin_failures_total", "Failures of the origin since the last reload.", |site| {
+        site.origin.health().map(|server| server.failures).sum()
+    }),
+    ("log_lines_dropped_total", "Access log lines that could not be written.", |site| {
+        site.state.log.dropped_lines()
+    }),
+    ("live_visits", "Visits held in memory.", |site| site.state.sessions.count() as u64),
+    ("model_visits", "Visits that the model was mined from.", |site| {
+        site.state.advisor().model.provenance.sessions.into()
+    }),
+    ("model_rules", "Rules in the model.", |site| site.state.advisor().model.rule_count() as u64),
+    ("catalog_listed_pages", "Pages that may be recommended.", |site| {
+        site.state.advisor().catalog.listed_pages() as u64
+    }),
+    ("catalog_complete", "1 once every page due a first fetch has had it.", |site| {
+        (site.state.advisor().catalog.progress == Progress::Complete).into()
+    }),
+];
+
+pub fn text(sites: &[SiteHandle]) -> String {
+    let mut text = String::new();
+    for (metric, help, read) in METRICS {
+        let kind = if metric.ends_with("_total") { "counter" } else { "gauge" };
+        let _ = writeln!(text, "# HELP awars_{metric} {help}\n# TYPE awars_{metric} {kind}");
+        text.extend(
+            sites.iter().map(|site| format!("awars_{metric}{{site={:?}}} {}\n", site.name(), read(site))),
+        );
+    }
+    text.push_str(
+        "# HELP awars_no_panel_total HTML responses without a panel.\n# TYPE awars_no_panel_total counter\n",
+    );
+    for site in sites {
+        let sample = |(reason, count)| {
+            format!(
+                "awars_no_panel_total{{reason={:?},site={:?}}} {count}\n",
+                <&str>::from(reason),
+                site.name()
+            )
+        };
+        text.extend(site.state.outcomes.reasons().map(sample));
+    }
+    text
+}

@@ -1,0 +1,92 @@
+//! A site's pages, and what is recommended on them.
+
+use std::cmp::Reverse;
+
+use serde_json::{Value, json};
+
+use super::query::{Query, ROWS, window};
+use super::{Refused, SiteHandle};
+use crate::augment::{Advisor, Occasion};
+use crate::model::blend::Kind;
+use crate::page::PageKey;
+use crate::session::VisitSoFar;
+
+const NEIGHBOURS_SHOWN: usize = 8;
+
+fn title<'a>(advisor: &'a Advisor, key: PageKey) -> Option<&'a str> {
+    advisor.catalog.listing_of(key).map(|listing| &*advisor.catalog.listings()[listing as usize].text)
+}
+
+fn describe(advisor: &Advisor, address: &str) -> Value {
+    let key = PageKey::of(address);
+    let why_not = advisor.catalog.why_not_listed(key);
+    json!({
+        "page": address, "title": title(advisor, key), "visits": advisor.visits(key), "alias_of": advisor.catalog.canonical(address),
+        "listed": why_not.is_none(), "why_not": why_not.map(|reason| reason.to_string()), "remedy": why_not.map(|reason| reason.remedy()),
+    })
+}
+
+/// The public pages, and the visited ones that are not.
+pub fn list(site: &SiteHandle, query: &Query) -> Result<Value, Refused> {
+    let (advisor, search) = (site.state.advisor(), query.get("q").unwrap_or_default());
+    let pattern = super::rules::search_for(search)?;
+    let public =
+        advisor.catalog.listings().iter().map(|listing| (listing.page.as_str(), &*listing.text, listing.key));
+    let others = advisor
+        .model
+        .names()
+        .map(|name| (name, "", PageKey::of(name)))
+        .filter(|&(.., key)| advisor.catalog.listing_of(key).is_none());
+    let found = public
+        .chain(others)
+        .filter(|(address, title, _)| pattern.is_match(address) || pattern.is_match(title));
+    let found: Vec<_> = found.map(|(address, _, key)| (Reverse(advisor.visits(key)), address)).collect();
+    let total = found.len();
+    let rows: Vec<Value> =
+        window(found, query, |&row| row).iter().map(|(_, address)| describe(&advisor, address)).collect();
+    Ok(json!({"q": search, "total": total, "offset": query.offset(), "limit": ROWS, "pages": rows}))
+}
+
+pub fn one(site: &SiteHandle, query: &Query) -> Result<Value, Refused> {
+    let (advisor, page) = (site.state.advisor(), query.page()?);
+    let neighbours = |kind: Kind| -> Option<Vec<Value>> {
+        let (blend, &own) = (advisor.model.blend.as_ref()?, advisor.in_model(page.key()).first()?);
+        let describe = |(other, share): (u32, f32)| {
+            let name = advisor.model.name(other);
+            json!({"page": name, "title": title(&advisor, PageKey::of(name)), "share": share})
+        };
+        Some(blend.tables.strongest(own, kind).into_iter().take(NEIGHBOURS_SHOWN).map(describe).collect())
+    };
+    let mut data = describe(&advisor, page.as_str());
+    (data["come_from"], data["go_to"]) = (neighbours(Kind::Before).into(), neighbours(Kind::Next).into());
+    data["links"] = links(site, &advisor, page.key(), VisitSoFar::default());
+    Ok(data)
+}
+
+/// The panel at the end of a visit to these pages.
+pub fn recommend(site: &SiteHandle, query: &Query) -> Result<Value, Refused> {
+    let (advisor, pages) = (site.state.advisor(), query.pages()?);
+    let mut keys: Vec<PageKey> = pages.iter().map(|page| advisor.catalog.canonical_key(page.key())).collect();
+    let links = keys
+        .pop()
+        .map_or(json!([]), |last| links(site, &advisor, last, VisitSoFar { pages: keys, dwell: None }));
+    let visit: Vec<Value> =
+        pages.iter().map(|page| json!({"page": page, "title": title(&advisor, page.key())})).collect();
+    let popular = advisor
+        .model
+        .names()
+        .filter(|name| advisor.catalog.why_not_listed(PageKey::of(name)).is_none())
+        .take(12);
+    let popular: Vec<Value> =
+        popular.map(|name| json!({"page": name, "title": title(&advisor, PageKey::of(name))})).collect();
+    Ok(json!({"visit": visit, "links": links, "popular": popular}))
+}
+
+fn links(site: &SiteHandle, advisor: &Advisor, page: PageKey, visit: VisitSoFar) -> Value {
+    let occasion = Occasion { page, visit: &visit, language: None, settings: &site.settings };
+    let describe = |link: u32| {
+        let listing = &advisor.catalog.listings()[link as usize];
+        json!({"page": listing.page, "title": listing.text, "description": listing.description, "image": listing.image, "evidence": advisor.evidence(occasion, link)})
+    };
+    advisor.links(occasion).into_iter().map(describe).collect()
+}

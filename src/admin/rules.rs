@@ -1,0 +1,57 @@
+//! The model's rules and its lattice.
+
+use std::cmp::Reverse;
+
+use http::StatusCode;
+use regex::{Regex, RegexBuilder};
+use serde_json::{Value, json};
+
+use super::query::{Query, ROWS, window};
+use super::{Refused, SiteHandle};
+use crate::diagram::{DRAWN_CONCEPTS, Diagram};
+use crate::mining;
+use crate::model::Rule;
+
+/// Matches `text` anywhere, in any case.
+pub fn search_for(text: &str) -> Result<Regex, Refused> {
+    RegexBuilder::new(&regex::escape(text))
+        .case_insensitive(true)
+        .build()
+        .map_err(|_| Refused(StatusCode::BAD_REQUEST, "The search is too long.".into()))
+}
+
+pub fn list(site: &SiteHandle, query: &Query) -> Result<Value, Refused> {
+    let (model, search) = (&site.state.advisor().model, query.get("q").unwrap_or_default());
+    let (pattern, sort) =
+        (search_for(search)?, query.get("sort").filter(|&sort| sort == "count").unwrap_or("confidence"));
+    let matches: Vec<bool> = model.names().map(|name| pattern.is_match(name)).collect();
+    let rules = model.rules(model.engine());
+    let all = rules.iter().flat_map(|rules| rules.iter().zip(0u32..));
+    let found = all.filter(|(rule, _)| {
+        rule.antecedent.iter().chain(rule.consequent).any(|&page| matches[page as usize])
+    });
+    let rank = |(rule, number): (Rule, u32)| {
+        let confidence = (rule.confidence() as f32).to_bits();
+        (Reverse(if sort == "count" { [rule.count, confidence] } else { [confidence, rule.count] }), number)
+    };
+    let found: Vec<_> = found.map(rank).collect();
+    let total = found.len();
+    let rows = window(found, query, |&row| row)
+        .into_iter()
+        .filter_map(|(_, number)| Some(model.describe(&rules?.get(number))));
+    Ok(
+        json!({"q": search, "sort": sort, "total": total, "offset": query.offset(), "limit": ROWS, "rules": rows.collect::<Vec<_>>()}),
+    )
+}
+
+pub fn lattice(site: &SiteHandle, query: &Query) -> Result<String, Refused> {
+    let advisor = site.state.advisor();
+    let failed = |fault: String| Refused(StatusCode::NOT_FOUND, fault);
+    let &page = advisor
+        .in_model(query.page()?.key())
+        .first()
+        .ok_or_else(|| failed("The model does not know that page.".into()))?;
+    let (lattice, names) = mining::lattice_around(&advisor.model, page, DRAWN_CONCEPTS / 2)
+        .map_err(|fault| failed(fault.to_string()))?;
+    Diagram::new(&lattice, &names, None, DRAWN_CONCEPTS / 2).svg().map_err(|fault| failed(fault.to_string()))
+}

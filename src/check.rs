@@ -1,0 +1,168 @@
+//! Tries a site as the proxy would, and names what would go wrong.
+
+use std::sync::{Arc, LazyLock};
+
+use http::HeaderMap;
+use http::header::{CACHE_CONTROL, CONTENT_SECURITY_POLICY};
+use regex::Regex;
+
+use crate::catalog::{Answer, Fetcher, Wanted, discover_public_url, read_head, robots_allow};
+use crate::config::Config;
+use crate::fields::{has_member, members};
+use crate::page::Page;
+use crate::proxy::{Endpoint, Origin};
+use crate::site_url::SiteUrl;
+
+pub struct Finding {
+    pub problem: String,
+    pub fix: String,
+}
+
+fn finding(problem: impl Into<String>, fix: impl Into<String>) -> Finding {
+    Finding { problem: problem.into(), fix: fix.into() }
+}
+
+/// Without creating it.
+pub fn data_directory(config: &Config) -> Option<Finding> {
+    let nearest = config.data_dir.ancestors().find(|path| path.exists()).unwrap_or(".".as_ref());
+    let cause = tempfile::tempfile_in(nearest).err()?;
+    let problem = format!("The data directory {} cannot be written: {cause}.", config.data_dir.display());
+    Some(finding(problem, "Give this user write access, or choose another with --data-dir."))
+}
+
+pub async fn server(config: &Config, endpoint: &Endpoint) -> anyhow::Result<Vec<Finding>> {
+    let origin =
+        Arc::new(Origin::new(std::slice::from_ref(endpoint), config.origin_ca.as_deref(), config.limits)?);
+    let mut fetcher = Fetcher::new(origin, config.origin_host.clone().map(|host| host.0));
+    Ok(try_site(config, endpoint, &mut fetcher).await.unwrap_or_else(|fault| {
+        let fix = if fault.contains("certificate") {
+            "Use the name on the origin's certificate, or set origin_ca to the authority that issued it."
+        } else {
+            "Start the site, and check the scheme, host and port in `origin`."
+        };
+        vec![finding(format!("The origin {endpoint} does not work: {fault}."), fix)]
+    }))
+}
+
+/// The address at which visitors will reach the site through awars.
+async fn visitors_address(
+    config: &Config,
+    endpoint: &Endpoint,
+    fetcher: &mut Fetcher,
+) -> Result<SiteUrl, String> {
+    if let Some(site) = &config.public_url {
+        return Ok(site.clone());
+    }
+    let learned = discover_public_url(fetcher).await?;
+    if learned.authority() != endpoint.url.authority() || endpoint.has_public_name() {
+        return Ok(learned);
+    }
+    format!(
+        "{}://localhost:{}{}",
+        learned.url().scheme(),
+        config.listen_address().port().max(1),
+        learned.prefix()
+    )
+    .parse()
+}
+
+async fn try_site(
+    config: &Config,
+    endpoint: &Endpoint,
+    fetcher: &mut Fetcher,
+) -> Result<Vec<Finding>, String> {
+    let site = visitors_address(config, endpoint, fetcher).await?;
+    let (scope, front) = (fetcher.scope(site.clone()), site.prefix().parse::<Page>()?);
+    let set_address = format!(
+        "Tell the application that its address is {site}, or set public_url to the address that visitors use."
+    );
+    let mut findings = Vec::new();
+    match fetcher.follow(&scope, front.clone(), Wanted::Html).await? {
+        Answer::Found { headers, body: Some(body) } => {
+            let (own, page) = (endpoint.url.authority(), String::from_utf8_lossy(&body));
+            let names_origin = Regex::new(&format!(r#"(?i)(href|src|action)=["']?(https?:)?//{}[/"'\s>?#]"#, regex::escape(own)));
+            if own != site.authority() && names_origin.is_ok_and(|link| link.is_match(&page)) {
+                findings.push(finding(format!("The front page links to {own}, which bypasses the proxy."), set_address));
+            }
+            findings.extend(front_page(config, &site, &headers, &body));
+        }
+        Answer::Found { .. } => findings.push(finding("The front page is not HTML.", "If the site lives under a sub-path, add that path to `origin`.")),
+        Answer::Redirect(Some(target)) if scope.page_on_host(&target).is_none() => {
+            findings.push(finding(format!("The front page redirects to {target}, which bypasses the proxy."), set_address));
+        }
+        Answer::Redirect(_) => {
+            findings.push(finding("The front page redirects in a loop.", format!("{set_address} If it insists on HTTPS, have it honour X-Forwarded-Proto.")));
+        }
+        Answer::Refused(status) => findings.push(finding(
+            format!("The front page answers {status} when asked for as {site}."),
+            "Set public_url to the site's own host name and sub-path. Only pages that are open to everyone are recommended.",
+        )),
+    }
+    if let Answer::Found { body: Some(robots), .. } =
+        fetcher.follow(&scope, "/robots.txt".parse()?, Wanted::File(1 << 20)).await?
+        && !robots_allow(&robots, &front)
+    {
+        findings.push(finding(
+            "robots.txt bans the site, so no page can be recommended.",
+            "Add a group with `User-agent: awars` and `Allow: /`.",
+        ));
+    }
+    Ok(findings)
+}
+
+fn front_page(
+    config: &Config,
+    site: &SiteUrl,
+    headers: &HeaderMap,
+    body: &[u8],
+) -> impl Iterator<Item = Finding> {
+    let (directives, in_meta) = read_head(body, headers);
+    let mut policies = members(headers, CONTENT_SECURITY_POLICY).chain(in_meta.iter().map(String::as_str));
+    let findings = [
+        (has_member(headers, CACHE_CONTROL, "no-transform") && !config.ignore_no_transform).then(|| {
+            finding(
+                "Pages say `Cache-Control: no-transform`, so they get no panel.",
+                "Remove that, or set ignore_no_transform = true.",
+            )
+        }),
+        directives.noindex.then(|| {
+            finding(
+                "The front page says noindex. Such pages get no panel and are never recommended.",
+                "Remove noindex from X-Robots-Tag and the robots meta tag.",
+            )
+        }),
+        policies.any(|policy| !allows_own_styles(policy, site)).then(|| {
+            finding(
+                "The Content-Security-Policy blocks the panel's stylesheet, so the panel is a bare list.",
+                "Add 'self' to style-src.",
+            )
+        }),
+    ];
+    findings.into_iter().flatten()
+}
+
+/// The first of these directives that a policy has is the one that counts (CSP 3, section 6.8.3).
+fn allows_own_styles(policy: &str, site: &SiteUrl) -> bool {
+    static HOST: LazyLock<Regex> =
+        LazyLock::new(|| r"^(?:https?://)?([^/]+)/?$".parse().expect("a valid pattern"));
+    let policy = policy.to_ascii_lowercase();
+    let sources = |name| {
+        policy
+            .split(';')
+            .map(str::split_whitespace)
+            .find_map(|mut words| (words.next() == Some(name)).then_some(words))
+    };
+    let is_site = |host: &str| {
+        host == site.authority()
+            || host.strip_prefix('*').is_some_and(|domain| site.authority().ends_with(domain))
+    };
+    let allows = |source: &str| {
+        matches!(source, "'self'" | "http:")
+            || source == "https:" && site.is_https()
+            || HOST.captures(source).is_some_and(|found| is_site(&found[1]))
+    };
+    ["style-src-elem", "style-src", "default-src"]
+        .into_iter()
+        .find_map(sources)
+        .is_none_or(|mut sources| sources.any(allows))
+}

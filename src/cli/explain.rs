@@ -1,0 +1,128 @@
+//! `awars explain`.
+
+use std::io::Write;
+
+use anyhow::{Context, Result};
+use clap::Args;
+use http::header::{ACCEPT, ACCEPT_ENCODING, HOST, USER_AGENT};
+use http::{HeaderMap, HeaderName, HeaderValue, Method};
+
+use super::serve::Where;
+use super::{Files, block_on, stdout};
+use crate::augment::{Occasion, Settings};
+use crate::catalog::Progress;
+use crate::page::{Page, split_absolute};
+use crate::serve::rehearse;
+use crate::session::VisitSoFar;
+use crate::site_url::{host_address, host_name, is_loopback};
+
+#[derive(Args)]
+pub struct Explain {
+    /// A page's path, or its whole address
+    url: String,
+    #[command(flatten)]
+    site: Where,
+    /// A header to send, such as "Cookie: session=1"
+    #[arg(long, short = 'H', value_name = "HEADER")]
+    header: Vec<String>,
+    /// The request's method. The request really is sent to the origin
+    #[arg(long, default_value = "GET")]
+    method: Method,
+}
+
+impl Explain {
+    pub fn run(self, files: &Files) -> Result<()> {
+        let (authority, target) = split_absolute(self.url.as_bytes()).unwrap_or((b"", self.url.as_bytes()));
+        let (authority, target) =
+            (str::from_utf8(authority)?, str::from_utf8(target)?.split('#').next().unwrap_or_default());
+        anyhow::ensure!(
+            target.starts_with('/'),
+            "`{}` is not a path like /docs/, or an address that starts with http:// or https://",
+            self.url.escape_debug()
+        );
+        let all = self.site.apply(files.config()?);
+        let config = all.select(Some(host_name(authority))).or_else(|_| all.select(files.site.as_deref()))?;
+
+        let mut headers = HeaderMap::new();
+        let browser = [
+            (USER_AGENT, "Mozilla/5.0 (awars explain)"),
+            (ACCEPT, "text/html"),
+            (ACCEPT_ENCODING, "gzip, br, zstd"),
+        ];
+        headers.extend(browser.map(|(name, value)| (name, HeaderValue::from_static(value))));
+        // The proxy's own address says nothing about the site's name.
+        if !(authority.is_empty()
+            || is_loopback(host_name(authority))
+            || host_address(host_name(authority)).is_some())
+        {
+            headers.insert(HOST, authority.parse()?);
+        }
+        for header in &self.header {
+            let (name, value) =
+                header.split_once(':').with_context(|| format!("{header:?} is not like \"Name: value\""))?;
+            headers.insert(name.parse::<HeaderName>()?, value.trim().parse()?);
+        }
+        let found = block_on(rehearse(&config, self.method, target, headers))??;
+        let (advisor, page, mut out) = (&found.advisor, Page::parse(target), stdout());
+        let catalog = &advisor.catalog;
+
+        writeln!(out, "{} answers {}.", page.as_ref().map_or("The page", Page::as_str), found.status)?;
+        match (found.outcome, &page) {
+            (Some(Err(reason)), _) => writeln!(
+                out,
+                "Panel: no, because {reason} ({}).\n  {}",
+                <&str>::from(reason),
+                reason.remedy()
+            )?,
+            (Some(Ok(())), Some(page)) => {
+                writeln!(out, "Panel: yes. On the first page of a visit, it links to:")?;
+                let (settings, visit) = (Settings::new(&config)?, VisitSoFar::default());
+                let occasion =
+                    Occasion { page: page.key(), visit: &visit, language: None, settings: &settings };
+                for link in advisor.links(occasion) {
+                    let listing = &catalog.listings()[link as usize];
+                    writeln!(
+                        out,
+                        "  {} ({}): {}",
+                        listing.text,
+                        listing.page,
+                        advisor.evidence(occasion, link)
+                    )?;
+                }
+            }
+            _ if !found.status.is_success() => {
+                writeln!(out, "Panel: no, because only an answer of 200 gets one.")?
+            }
+            _ => writeln!(
+                out,
+                "Panel: no, because it is sent as `{}`, and only text/html gets one.",
+                found.media_type
+            )?,
+        }
+        if let Some(page) = page {
+            match (catalog.why_not_listed(page.key()), catalog.listing_of(page.key())) {
+                (None, Some(number)) => {
+                    let listing = &catalog.listings()[number as usize];
+                    writeln!(
+                        out,
+                        "Recommended: it may be, as \"{}\" at {}. Anyone could find it, and it is open to them.",
+                        listing.text, listing.page
+                    )?;
+                    if catalog.structure.is_site_wide[number as usize] && !config.panel.site_wide_links {
+                        writeln!(
+                            out,
+                            "  But nearly every page links to it, so panels leave it out. Set panel.site_wide_links = true, or pin it."
+                        )?;
+                    }
+                }
+                (reason, _) => reason.iter().try_for_each(|reason| {
+                    writeln!(out, "Recommended: no, because {reason}.\n  {}", reason.remedy())
+                })?,
+            }
+        }
+        if let Progress::Blocked(fault) = &catalog.progress {
+            writeln!(out, "The catalog cannot work: {fault}.")?;
+        }
+        Ok(out.flush()?)
+    }
+}

@@ -1,0 +1,97 @@
+//! Sends one request through a private copy of a site, so that the code which would decide for a
+//! visitor is what gives the answer. Nothing is logged or stored, and `serve` may be running.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use http::header::{CONTENT_TYPE, HOST};
+use http::{HeaderMap, Method, Request, StatusCode};
+use http_body_util::BodyExt;
+
+use super::front::{Front, Routes};
+use super::site::SitePlan;
+use crate::access_log::AccessLog;
+use crate::augment::{Advisor, NoPanel, SiteState};
+use crate::catalog::Crawler;
+use crate::config::Config;
+use crate::fields::value;
+use crate::page::Page;
+use crate::proxy::{Listeners, Origin, Upload};
+use crate::session::Sessions;
+use crate::store;
+use crate::visitor::VisitorKey;
+
+const CATALOG_PATIENCE: Duration = Duration::from_secs(15);
+
+pub struct Rehearsal {
+    pub status: StatusCode,
+    pub media_type: String,
+    /// `None` if the answer was not HTML.
+    pub outcome: Option<Result<(), NoPanel>>,
+    pub advisor: Arc<Advisor>,
+}
+
+pub async fn rehearse(
+    config: &Config,
+    method: Method,
+    target: &str,
+    mut headers: HeaderMap,
+) -> Result<Rehearsal> {
+    let (plan, data_dir, scratch) = (SitePlan::new(config)?, config.data_dir(), tempfile::tempdir()?);
+    let (log, (notices, _unheard)) =
+        (AccessLog::open(scratch.path().join("log"))?, tokio::sync::mpsc::channel(1));
+    let state = Arc::new(SiteState::new(
+        VisitorKey::default(),
+        log,
+        Sessions::new(1),
+        Default::default(),
+        data_dir.is_switched_off(),
+        notices,
+    ));
+    let model: Arc<crate::model::Model> = Arc::new(store::load(&data_dir.model())?.unwrap_or_default());
+    state.set_model(model.clone());
+    let publishing = state.clone();
+    let mut crawler = Crawler::new(data_dir.catalog(), plan.catalog_setup(), move |catalog| {
+        publishing.set_catalog(catalog)
+    });
+    if let Some(page) = Page::parse(target) {
+        crawler.look_into(&page, model.names().filter_map(Page::parse).collect(), CATALOG_PATIENCE).await;
+    }
+
+    let (listeners, front) = (Listeners::internal()?, Front::default());
+    let listener = listeners.bind(([127, 0, 0, 1], 0).into())?;
+    let proxy = Origin::new(
+        &[format!("http://{}", listener.address).parse().map_err(anyhow::Error::msg)?],
+        None,
+        config.limits,
+    )?;
+    front.routes.store(Arc::new(Routes { fallback: Some(plan.into_service(&state).0), ..Routes::default() }));
+    listeners.serve(listener, None, front);
+
+    let site = state.advisor().catalog.site.clone().unwrap_or_else(|| config.origin[0].url.clone());
+    headers.entry(HOST).or_insert(site.authority().parse()?);
+    if site.is_https() {
+        headers.entry(crate::client::X_FORWARDED_PROTO).or_insert("https".parse()?);
+    }
+    let mut request = Request::builder()
+        .method(method)
+        .uri(target.as_bytes())
+        .body(Upload::default())
+        .context("that is not a page's address")?;
+    *request.headers_mut() = headers;
+    let (head, mut body) = proxy.send(request, None).await?.into_parts();
+    let outcome = || {
+        state.outcomes.reasons().find(|&(_, count)| count > 0).map(|(reason, _)| Err(reason)).or((state
+            .outcomes
+            .panels()
+            > 0)
+        .then_some(Ok(())))
+    };
+    while crate::fields::is_html(&head.headers)
+        && outcome().is_none()
+        && matches!(body.frame().await, Some(Ok(_)))
+    {}
+    let media_type = value(&head.headers, CONTENT_TYPE).escape_ascii().to_string();
+    Ok(Rehearsal { status: head.status, media_type, outcome: outcome(), advisor: state.advisor() })
+}
