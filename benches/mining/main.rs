@@ -4,6 +4,7 @@
 //! `cargo bench --bench mining [-- WORD]` runs the parts whose names hold the word.
 
 mod generate;
+mod large_site;
 #[allow(dead_code, unused_imports, reason = "shared with the tests, which use the rest")]
 #[path = "../../tests/scenarios/support/mod.rs"]
 mod support;
@@ -155,6 +156,7 @@ fn main() {
         ("closed-sets", closed_sets),
         ("dense", dense),
         ("recommending", recommending),
+        ("large-site", large_site::run),
         ("growth", growth),
     ];
     parts.iter().filter(|(name, _)| name.contains(&word)).for_each(|(_, part)| part(&Folder::new()));

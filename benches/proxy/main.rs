@@ -5,6 +5,7 @@
 mod differing;
 mod nginx;
 mod site;
+mod steady;
 #[allow(dead_code, unused_imports, reason = "shared with the tests, which use the rest")]
 #[path = "../../tests/scenarios/support/mod.rs"]
 mod support;
@@ -169,6 +170,38 @@ fn compare(awars: &Proxy, origin: SocketAddr, workload: &Workload) {
     );
 }
 
+fn while_mining(awars: &Proxy, origin: SocketAddr) {
+    let (_origin, targets) =
+        (nginx::origin(&awars.folder, origin, Content::Repeated), awars.folder.read("both"));
+    let full = load(&awars.folder, &workloads()[0], &awars.process, awars.address, 3).requests / 3.0;
+    let p99 = || steady::latencies(awars.address, &Vec::from_iter(targets.lines()), full / 2.0, 4)[1];
+    let mut rounds = Vec::new();
+    for _ in 0..ROUNDS {
+        let quiet = p99();
+        let before = cpu_time(&awars.process);
+        let mining = std::thread::scope(|threads| {
+            let load = threads.spawn(p99);
+            while !load.is_finished() {
+                awars.act("mine");
+                std::thread::sleep(std::time::Duration::from_millis(100));
+            }
+            load.join().unwrap()
+        });
+        rounds.push([quiet, mining, mining / quiet]);
+        let mut last = before;
+        support::wait_until("mining has ended", || {
+            std::thread::sleep(std::time::Duration::from_secs(1));
+            let now = cpu_time(&awars.process);
+            (now - std::mem::replace(&mut last, now)).abs() < 5e7
+        });
+    }
+    let [quiet, mining, ratio] = [0, 1, 2].map(|figure| median(rounds.iter().map(|round| round[figure])));
+    println!(
+        "p99 at {:.0} requests a second: {quiet:.2} ms, {mining:.2} ms while mining on the same core, ratio {ratio:.2}",
+        full / 2.0
+    );
+}
+
 fn main() {
     let words: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with("--")).collect();
     if let [differing::COMMAND, address] = words.iter().map(String::as_str).collect::<Vec<_>>()[..] {
@@ -202,5 +235,8 @@ fn main() {
         workloads().iter().filter(|workload| words.iter().all(|word| workload.name.contains(word)))
     {
         compare(&awars, origin, workload);
+    }
+    if words.iter().all(|word| "while mining".contains(word)) {
+        while_mining(&awars, origin);
     }
 }

@@ -84,7 +84,8 @@ impl Catalog {
             .iter()
             .map(|(.., content)| content.next.iter().filter_map(|page| listing_of(page.key())))
             .collect();
-        let structure = Structure::new(&listings, &links, &next);
+        let keywords: Vec<&[u32]> = public.iter().map(|(.., content)| &content.keywords[..]).collect();
+        let structure = Structure::new(&listings, &links, &next, &keywords);
         Self { site: survey.site.clone(), progress: Progress::Starting, structure, standings, listings }
     }
 }

@@ -8,18 +8,20 @@ use encoding_rs::{Encoding, UTF_8, WINDOWS_1252};
 use http::HeaderMap;
 use http::header::{CONTENT_LANGUAGE, CONTENT_TYPE};
 use indexmap::IndexSet;
-use lol_html::html_content::Element;
+use lol_html::html_content::{Element, TextType};
 use lol_html::{HtmlRewriter, Settings, element, text};
 use url::Url;
 
 use super::fetch::Scope;
 use super::survey::{Content, Finding};
 use super::titles::shorten;
+use super::vocabulary::keywords;
 use crate::directives::{Directives, primary_language};
 use crate::fields::{charset, value};
 use crate::page::{Page, looks_like_asset};
 
 const MAX_LINKS: usize = 20_000;
+const MAX_PROSE_BYTES: usize = 200_000;
 const MAX_HEADINGS: usize = 3;
 const MAX_TITLE_CHARS: usize = 300;
 const MAX_DESCRIPTION_CHARS: usize = 160;
@@ -31,6 +33,7 @@ struct Raw {
     titles: Vec<String>,
     in_svg_title: bool,
     headings: Vec<String>,
+    prose: String,
     language: Option<String>,
     base: Option<String>,
     canonical: Option<String>,
@@ -83,6 +86,7 @@ pub(super) fn inspect(body: &[u8], headers: &HeaderMap, url: &Url, scope: &Scope
         directives: raw.directives,
         password_forms,
         links: links.iter().map(Page::key).collect(),
+        keywords: keywords(&htmlize::unescape(&raw.prose)),
         next: raw.next.iter().filter(|_| !nofollow).filter_map(to_page).take(2).collect(),
     };
     (Finding::Html(Box::new(content)), if nofollow { Vec::new() } else { links })
@@ -132,8 +136,15 @@ fn read(html: &str, directives: Directives) -> Raw {
                 .for_each(|title| title.push_str(text.as_str()));
             Ok(())
         }))
+        .append_element_content_handler(text!("p", |text| {
+            let prose = &mut raw.borrow_mut().prose;
+            if text.text_type() == TextType::Data && prose.len() < MAX_PROSE_BYTES {
+                prose.extend([text.as_str(), if text.last_in_text_node() { " " } else { "" }]);
+            }
+            Ok(())
+        }))
         .append_element_content_handler(text!("h1", |text| {
-            let is_visible = text.text_type() == lol_html::html_content::TextType::Data;
+            let is_visible = text.text_type() == TextType::Data;
             raw.borrow_mut()
                 .headings
                 .last_mut()

@@ -14,6 +14,7 @@ mod standing;
 mod structure;
 mod survey;
 mod titles;
+mod vocabulary;
 
 use foldhash::HashMap;
 

@@ -1,14 +1,14 @@
-//! What a site's own links, titles and folders say about its pages, before anyone has visited.
-
-use foldhash::HashMap;
+//! What a site's own links, words and folders say about its pages, before anyone has visited.
 
 use super::Listing;
+use super::vocabulary::{Vocabulary, words};
 use crate::lists::Lists;
 
 const RELATED_PAGES: usize = 10;
+/// A page that scores under this share of the best one's score is left out.
+const FILLER: f32 = 0.3;
 /// Longer lists are indexes, which say little about any one page.
 const MAX_LINKS: usize = 150;
-const MAX_PAGES_PER_WORD: usize = 40;
 const MAX_REFERRERS: usize = 30;
 
 /// By place in the catalog's listings.
@@ -22,7 +22,7 @@ pub struct Structure {
 
 impl Structure {
     /// `links` are each page's links in order, and `next` its `rel=next` pages.
-    pub(super) fn new(listings: &[Listing], links: &Lists, next: &Lists) -> Self {
+    pub(super) fn new(listings: &[Listing], links: &Lists, next: &Lists, keywords: &[&[u32]]) -> Self {
         let count = listings.len();
         let mut referrers = vec![0; count];
         links.items().iter().for_each(|&page| referrers[page as usize] += 1);
@@ -43,7 +43,7 @@ impl Structure {
                 .copied()
                 .filter(|&page| is_sidebar && in_menu[page as usize]),
         );
-        let related = Relater::new(listings, &lists, next).all();
+        let related = Relater::new(listings, &lists, next, keywords).all();
         Self { is_site_wide: in_menu.iter().map(|&in_menu| in_menu && !is_sidebar).collect(), related }
     }
 }
@@ -55,8 +55,8 @@ struct Relater<'a> {
     places: Lists<(u32, u32)>,
     next: &'a Lists,
     previous: Lists,
-    words: Lists,
-    pages_of_word: Lists,
+    titles: Vocabulary,
+    prose: Vocabulary,
 }
 
 fn folder(listing: &Listing) -> &str {
@@ -64,37 +64,17 @@ fn folder(listing: &Listing) -> &str {
 }
 
 impl<'a> Relater<'a> {
-    fn new(listings: &'a [Listing], links: &'a Lists, next: &'a Lists) -> Self {
-        let mut numbers: HashMap<String, u32> = HashMap::default();
-        let words_of = |listing: &Listing| {
-            let title = listing.text.to_lowercase();
-            let words =
-                title.split(|character: char| !character.is_alphabetic()).filter(|word| word.len() > 2);
-            let mut words: Vec<u32> = words
-                .map(|word| {
-                    let fresh = numbers.len() as u32;
-                    *numbers.entry(word.into()).or_insert(fresh)
-                })
-                .collect();
-            words.sort_unstable();
-            words.dedup();
-            words
-        };
-        let words: Lists = listings.iter().map(words_of).collect();
+    fn new(listings: &'a [Listing], links: &'a Lists, next: &'a Lists, keywords: &[&[u32]]) -> Self {
+        let titles = Vocabulary::new(
+            &listings.iter().map(|listing| words(&listing.text).collect::<indexmap::IndexSet<_>>()).collect(),
+        );
+        let prose = Vocabulary::new(&keywords.iter().map(|words| words.iter().copied()).collect());
         let places = links
             .iter()
             .zip(0..)
             .flat_map(|(links, list)| links.iter().zip(0..).map(move |(&page, place)| (page, (list, place))));
         let (places, previous) = (Lists::grouped(listings.len(), places), next.transposed(listings.len()));
-        Self {
-            listings,
-            links,
-            places,
-            next,
-            previous,
-            pages_of_word: words.transposed(numbers.len()),
-            words,
-        }
+        Self { listings, links, places, next, previous, titles, prose }
     }
 
     fn all(&self) -> Lists {
@@ -118,8 +98,14 @@ impl<'a> Relater<'a> {
             scores[other as usize] += score;
         };
         // A link says more the fewer links its page has, and the fewer pages link to its target.
-        let strength =
-            |from: usize, to: usize| ((self.links[from].len() * self.places[to].len()) as f32).sqrt().recip();
+        let strength = |from: usize, to: usize| {
+            // Manuals link each page to the one before and after it, whatever those are about.
+            let is_paging = [self.next, &self.previous]
+                .iter()
+                .any(|pages| from < pages.len() && pages[from].contains(&(to as u32)));
+            ((self.links[from].len() * self.places[to].len()) as f32).sqrt().recip()
+                * if is_paging { 0.3 } else { 1.0 }
+        };
         self.links[page]
             .iter()
             .take(MAX_LINKS)
@@ -134,22 +120,14 @@ impl<'a> Relater<'a> {
                 (place.saturating_sub(2)..links.len().min(place + 3)).filter(|&other| other != place);
             beside.for_each(|other| add(links[other], 0.3 * strength / other.abs_diff(place) as f32));
         }
-        self.next[page].iter().for_each(|&next| add(next, 0.3));
-        self.previous[page].iter().take(2).for_each(|&previous| add(previous, 0.1));
-        for sharing in self.words[page].iter().map(|&word| &self.pages_of_word[word as usize]) {
-            if sharing.len() <= MAX_PAGES_PER_WORD.min(self.listings.len().div_ceil(2)) {
-                let share = |other: u32| {
-                    ((self.words[page].len() * self.words[other as usize].len() * sharing.len()) as f32)
-                        .sqrt()
-                        .recip()
-                };
-                sharing.iter().for_each(|&other| add(other, share(other)));
-            }
-        }
+        self.next[page].iter().for_each(|&next| add(next, 0.05));
+        self.previous[page].iter().take(2).for_each(|&previous| add(previous, 0.025));
+        self.titles.likeness(page).for_each(|(other, likeness)| add(other, 0.2 * likeness));
+        self.prose.likeness(page).for_each(|(other, likeness)| add(other, 0.35 * likeness));
         let own_folder = folder(&self.listings[page]);
         let shares_folder =
             |other: u32| !own_folder.is_empty() && folder(&self.listings[other as usize]) == own_folder;
-        nearby.iter().filter(|&&other| shares_folder(other)).for_each(|&other| add(other, 0.03));
+        nearby.iter().filter(|&&other| shares_folder(other)).for_each(|&other| add(other, 0.005));
 
         let scored = |other: u32| {
             (
@@ -163,6 +141,12 @@ impl<'a> Relater<'a> {
             .filter(|&(_, other)| other as usize != page && self.listings[other as usize].withheld.is_none())
             .collect();
         found.sort_unstable_by(|a, b| b.0.total_cmp(&a.0).then(a.1.cmp(&b.1)));
-        found.iter().take(RELATED_PAGES).map(|&(_, other)| other).collect()
+        let least = found.first().map_or(0.0, |&(best, _)| best * FILLER);
+        found
+            .iter()
+            .take_while(|&&(score, _)| score >= least)
+            .take(RELATED_PAGES)
+            .map(|&(_, other)| other)
+            .collect()
     }
 }

@@ -81,6 +81,8 @@ pub(super) struct Content {
     /// Same-site links that make a page findable.
     pub links: Vec<PageKey>,
     pub next: Vec<Page>,
+    /// Digests of the words that its paragraphs use most, the commonest first.
+    pub keywords: Vec<u32>,
 }
 
 impl Entry {

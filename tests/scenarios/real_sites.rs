@@ -341,3 +341,18 @@ fn djangos_admin_gets_no_panel() {
     django.assert_bare(&browser, &pages);
     assert_eq!(django.proxy.get(pages[2], &[]).panel(), None);
 }
+
+#[test]
+#[ignore = "needs nginx, python3.11-doc and AWARS_SHARED"]
+fn a_crawl_alone_relates_the_pages_of_the_python_documentation() {
+    let site = RealSite::start("python-docs", None);
+    let proxy = Folder::new().serve(&format!("--origin http://{} --crawl", site.address));
+    wait_until("half the site is crawled", || proxy.metric("catalog_listed_pages") > 250);
+    let proxy = proxy.ready();
+    for (page, related) in
+        [("pathlib", "os.path"), ("threading", "multiprocessing"), ("hashlib", "hmac"), ("json", "pickle")]
+    {
+        let links = proxy.get(&format!("/library/{page}.html"), &["User-Agent: Googlebot/2.1"]).links();
+        assert!(links.contains(&format!("/library/{related}.html")), "{page}: {links:?}");
+    }
+}
