@@ -11,6 +11,7 @@ use super::serve::Where;
 use super::{Files, block_on, stdout};
 use crate::augment::{Occasion, Settings};
 use crate::catalog::Progress;
+use crate::model::Share;
 use crate::page::{Page, split_absolute};
 use crate::serve::rehearse;
 use crate::session::VisitSoFar;
@@ -41,7 +42,12 @@ impl Explain {
             self.url.escape_debug()
         );
         let all = self.site.apply(files.config()?);
-        let config = all.select(Some(host_name(authority))).or_else(|_| all.select(files.site.as_deref()))?;
+        let mut config =
+            all.select(Some(host_name(authority))).or_else(|_| all.select(files.site.as_deref()))?;
+        // The answer is for the visitors who are not held out, if there are any.
+        if config.holdout != Share::percent(100) {
+            config.holdout = Share::percent(0);
+        }
 
         let mut headers = HeaderMap::new();
         let browser = [

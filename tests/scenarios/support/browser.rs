@@ -113,9 +113,14 @@ impl Browser {
         .unwrap()
     }
 
-    /// Saves the foot of the page in `target/tmp/screenshots`, for a person to look at.
+    /// Captures the foot of the page.
     pub fn screenshot(&self, name: &str) {
         self.eval("scrollTo({top: 1e7, behavior: 'instant'})");
+        self.capture(name);
+    }
+
+    /// Saves the window in `target/tmp/screenshots`, for a person to look at.
+    pub fn capture(&self, name: &str) {
         let folder = std::path::Path::new(env!("CARGO_TARGET_TMPDIR")).join("screenshots");
         std::fs::create_dir_all(&folder).unwrap();
         let picture =

@@ -150,6 +150,15 @@ impl Proxy {
         address_after(&self.process, "admin on http://")
     }
 
+    pub fn ask_admin(&self, method: &str, target: &str, fields: &[&str]) -> Message {
+        Connection::to(self.admin()).send(wire::head(method, target, self.admin(), fields)).read_response()
+    }
+
+    #[track_caller]
+    pub fn act(&self, action: &str) {
+        assert_eq!(self.ask_admin("POST", &format!("/api/{action}"), &[]).status(), 200);
+    }
+
     /// Summed over its labels.
     pub fn metric(&self, name: &str) -> u64 {
         let metrics = wire::get(self.admin(), "/metrics", &[]).text();
