@@ -6,12 +6,16 @@ use http::HeaderMap;
 use http::header::{CACHE_CONTROL, CONTENT_SECURITY_POLICY};
 use regex::Regex;
 
+use crate::augment::{NoPanel, Switch};
 use crate::catalog::{Answer, Fetcher, Wanted, discover_public_url, read_head, robots_allow};
 use crate::config::Config;
 use crate::fields::{has_member, members};
+use crate::fleet::Connection;
+use crate::model::Model;
 use crate::page::Page;
 use crate::proxy::{Endpoint, Origin};
-use crate::site_url::SiteUrl;
+use crate::site_url::{SiteUrl, is_loopback};
+use crate::store;
 
 pub struct Finding {
     pub problem: String,
@@ -30,12 +34,57 @@ pub fn data_directory(config: &Config) -> Option<Finding> {
     Some(finding(problem, "Give this user write access, or choose another with --data-dir."))
 }
 
+pub fn stored_files(config: &Config) -> impl Iterator<Item = Finding> {
+    let data_dir = config.data_dir();
+    let model = store::load::<Model>(&data_dir.model())
+        .err()
+        .filter(|_| data_dir.path().is_dir())
+        .map(|fault| finding(format!("{fault}."), "Run `awars mine`."));
+    let is_off =
+        store::load::<Switch>(&data_dir.switch()).ok().flatten().is_some_and(|switch| switch.is_off());
+    model
+        .into_iter()
+        .chain(is_off.then(|| finding("The panel is switched off.", NoPanel::SwitchedOff.remedy())))
+}
+
+/// Nothing is found while `serve` is running, since it then has the addresses itself.
+pub fn addresses(config: &Config) -> Vec<Finding> {
+    let wanted = [
+        Some(config.listen_address()),
+        config.admin.map(|admin| admin.0),
+        config.tls.is_on().then_some(config.tls.listen.0),
+    ];
+    let bound: Vec<_> =
+        wanted.into_iter().flatten().map(|address| (address, std::net::TcpListener::bind(address))).collect();
+    let taken = bound.iter().filter_map(|(address, bound)| Some((address, bound.as_ref().err()?)));
+    let taken = taken.filter(|(_, cause)| cause.kind() != std::io::ErrorKind::PermissionDenied);
+    let is_serving = || config.sites().iter().flatten().any(|site| site.data_dir().lock().is_err());
+    let fix = "Stop what is using it, or change `listen`, `admin` or `tls.listen`.";
+    taken
+        .filter(|_| !is_serving())
+        .map(|(address, cause)| finding(format!("awars cannot listen on {address}: {cause}."), fix))
+        .collect()
+}
+
+pub fn redis(config: &Config) -> Option<Finding> {
+    let space = config.fleet()?;
+    // Changes nothing, but needs the right to write and a server of version 6.2.
+    let write = |mut connection: Connection| {
+        connection.command("ZADD", "switch").arg(("XX", "GT", 0, "panel")).exec(&mut connection.redis)
+    };
+    let cause = space.connect().and_then(write).err()?;
+    Some(finding(
+        format!("Redis at {:?} does not work: {cause}.", space.server),
+        "Check its address and password. It must be Redis 6.2 or later, or Valkey, and not a cluster.",
+    ))
+}
+
 pub async fn server(config: &Config, endpoint: &Endpoint) -> anyhow::Result<Vec<Finding>> {
     let origin =
         Arc::new(Origin::new(std::slice::from_ref(endpoint), config.origin_ca.as_deref(), config.limits)?);
-    let mut fetcher = Fetcher::new(origin, config.origin_host.clone().map(|host| host.0));
+    let mut fetcher = Fetcher::new(origin, config.host_override());
     Ok(try_site(config, endpoint, &mut fetcher).await.unwrap_or_else(|fault| {
-        let fix = if fault.contains("certificate") {
+        let fix = if fault.contains("CaUsedAsEndEntity") { "Make its certificate anew with `-addext basicConstraints=critical,CA:FALSE`, and set origin_ca to it." } else if fault.contains("certificate") {
             "Use the name on the origin's certificate, or set origin_ca to the authority that issued it."
         } else {
             "Start the site, and check the scheme, host and port in `origin`."
@@ -44,43 +93,39 @@ pub async fn server(config: &Config, endpoint: &Endpoint) -> anyhow::Result<Vec<
     }))
 }
 
-/// The address at which visitors will reach the site through awars.
-async fn visitors_address(
-    config: &Config,
-    endpoint: &Endpoint,
-    fetcher: &mut Fetcher,
-) -> Result<SiteUrl, String> {
-    if let Some(site) = &config.public_url {
-        return Ok(site.clone());
-    }
-    let learned = discover_public_url(fetcher).await?;
-    if learned.authority() != endpoint.url.authority() || endpoint.has_public_name() {
-        return Ok(learned);
-    }
-    format!(
-        "{}://localhost:{}{}",
-        learned.url().scheme(),
-        config.listen_address().port().max(1),
-        learned.prefix()
-    )
-    .parse()
-}
-
 async fn try_site(
     config: &Config,
     endpoint: &Endpoint,
     fetcher: &mut Fetcher,
 ) -> Result<Vec<Finding>, String> {
-    let site = visitors_address(config, endpoint, fetcher).await?;
+    let learned = match &config.public_url {
+        Some(site) => site.clone(),
+        None => discover_public_url(fetcher).await?,
+    };
+    let site = config.visitors_address(&learned);
     let (scope, front) = (fetcher.scope(site.clone()), site.prefix().parse::<Page>()?);
     let set_address = format!(
         "Tell the application that its address is {site}, or set public_url to the address that visitors use."
     );
     let mut findings = Vec::new();
+    if config.public_url.is_none()
+        && is_loopback(site.host())
+        && site.port() != config.listen_address().port()
+    {
+        let problem = format!(
+            "The site takes its address to be {site}, which bypasses the proxy on {}.",
+            config.listen_address()
+        );
+        findings.push(finding(
+            problem,
+            "Change the application's address, or set public_url to it if another proxy is there.",
+        ));
+    }
     match fetcher.follow(&scope, front.clone(), Wanted::Html).await? {
         Answer::Found { headers, body: Some(body) } => {
             let (own, page) = (endpoint.url.authority(), String::from_utf8_lossy(&body));
-            let names_origin = Regex::new(&format!(r#"(?i)(href|src|action)=["']?(https?:)?//{}[/"'\s>?#]"#, regex::escape(own)));
+let alias = is_loopback(endpoint.url.host()).then(|| format!(r"|(localhost|127\.0\.0\.1):{}", endpoint.url.port()));
+let names_origin = Regex::new(&format!(r#"(?i)(href|src|action)=["']?(https?:)?//({}{})[/"'\s>?#]"#, regex::escape(own), alias.unwrap_or_default()));
             if own != site.authority() && names_origin.is_ok_and(|link| link.is_match(&page)) {
                 findings.push(finding(format!("The front page links to {own}, which bypasses the proxy."), set_address));
             }
@@ -98,14 +143,18 @@ async fn try_site(
             "Set public_url to the site's own host name and sub-path. Only pages that are open to everyone are recommended.",
         )),
     }
-    if let Answer::Found { body: Some(robots), .. } =
-        fetcher.follow(&scope, "/robots.txt".parse()?, Wanted::File(1 << 20)).await?
-        && !robots_allow(&robots, &front)
-    {
-        findings.push(finding(
-            "robots.txt bans the site, so no page can be recommended.",
-            "Add a group with `User-agent: awars` and `Allow: /`.",
-        ));
+    match fetcher.follow(&scope, "/robots.txt".parse()?, Wanted::File(1 << 20)).await {
+        Ok(Answer::Found { body: Some(robots), .. }) if !robots_allow(&robots, &front) => {
+            findings.push(finding(
+                "robots.txt bans the site, so no page can be recommended.",
+                "Add a group with `User-agent: awars` and `Allow: /`.",
+            ));
+        }
+        Err(fault) => findings.push(finding(
+            format!("robots.txt cannot be read, so no page can be recommended: {fault}."),
+            "Have it answer 200 or 404.",
+        )),
+        Ok(_) => {}
     }
     Ok(findings)
 }
@@ -125,6 +174,15 @@ fn front_page(
                 "Remove that, or set ignore_no_transform = true.",
             )
         }),
+        directives
+            .no_list
+            .then(|| {
+                finding(
+                    "The front page opts out of awars.",
+                    "If every page does, remove the X-Awars header or the awars meta tag.",
+                )
+            })
+            .filter(|_| directives.no_panel),
         directives.noindex.then(|| {
             finding(
                 "The front page says noindex. Such pages get no panel and are never recommended.",

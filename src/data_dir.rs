@@ -11,8 +11,8 @@ use crate::store;
 use crate::visitor::VisitorKey;
 
 const OWNER_ONLY: u32 = 0o700;
-/// An empty file, whose presence is all that it says.
-const SWITCHED_OFF: &str = "panel-off";
+/// How long other replicas' files are kept: a day more than is mined.
+pub const PEERS_DAYS: u32 = 91;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct DataDir(PathBuf);
@@ -54,41 +54,50 @@ impl DataDir {
         self.0.join("imports")
     }
 
-    pub fn is_switched_off(&self) -> bool {
-        self.0.join(SWITCHED_OFF).exists()
+    pub fn key(&self) -> PathBuf {
+        self.0.join("visitor.key")
     }
 
-    pub fn set_switched_off(&self, is_off: bool) -> io::Result<()> {
-        match (is_off, self.is_switched_off()) {
-            (true, false) => fs::write(self.0.join(SWITCHED_OFF), ""),
-            (false, true) => fs::remove_file(self.0.join(SWITCHED_OFF)),
-            _ => Ok(()),
-        }
+    pub fn switch(&self) -> PathBuf {
+        self.0.join("switch.awars")
+    }
+
+    pub fn membership(&self) -> PathBuf {
+        self.0.join("replica.awars")
+    }
+
+    /// Other replicas' page views, imports and counts.
+    pub fn peers(&self) -> PathBuf {
+        self.0.join("peers")
     }
 
     /// Makes the directory if need be, and returns its key.
     pub fn prepare(&self) -> Result<VisitorKey> {
+        self.prepare_with(VisitorKey::random()?)
+    }
+
+    /// `key` is stored if there is none.
+    pub fn prepare_with(&self, key: VisitorKey) -> Result<VisitorKey> {
         create_private(&self.0)
             .with_context(|| format!("cannot create the data directory {}", self.0.display()))?;
-        let path = self.0.join("visitor.key");
         loop {
-            match store::load(&path)? {
+            match store::load(&self.key())? {
                 Some(key) => return Ok(key),
-                None => store::Draft::new(&path, &VisitorKey::random()?)?.publish_if_absent()?,
+                None => store::Draft::new(&self.key(), &key)?.publish_if_absent()?,
             }
         }
     }
 
-    /// Claims the directory for one `serve`, for as long as the returned file is open.
-    pub fn lock(&self) -> Result<File> {
-        let context = || format!("cannot lock the data directory {}", self.0.display());
-        let folder = File::open(&self.0).with_context(context)?;
+    /// Claims the directory for one `serve`, for as long as the returned file is open. `None` if there
+    /// is no directory, or its file system has no locks.
+    pub fn lock(&self) -> Result<Option<File>> {
+        let Ok(folder) = File::open(&self.0) else { return Ok(None) };
         match folder.try_lock() {
-            Ok(()) => Ok(folder),
+            Ok(()) => Ok(Some(folder)),
             Err(TryLockError::WouldBlock) => {
                 bail!("another `awars serve` is using {}: give each its own --data-dir", self.0.display())
             }
-            Err(TryLockError::Error(cause)) => Err(cause).with_context(context),
+            Err(TryLockError::Error(_)) => Ok(None),
         }
     }
 }

@@ -7,8 +7,9 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use crate::data_dir::{DataDir, files_in};
 use crate::model::Share;
-use crate::store::Stored;
+use crate::store::{self, Stored};
 use crate::visitor::{DAY, Seconds, VisitorId};
 
 const BUCKETS: usize = 64;
@@ -97,6 +98,33 @@ impl Effect {
         }
         if let Some(trial) = self.trials.last_mut() {
             trial.groups[group][(visitor.0 >> 32) as usize % BUCKETS].add(counts);
+        }
+    }
+
+    /// With the counts of the other replicas, whose copies are in the data directory.
+    pub fn of_fleet(mut self, data_dir: &DataDir) -> anyhow::Result<Self> {
+        for path in files_in(&data_dir.peers(), |name| name.ends_with(".effect"))? {
+            self.merge(store::load(&path)?.unwrap_or_default());
+        }
+        Ok(self)
+    }
+
+    fn merge(&mut self, other: Self) {
+        for (number, more) in other.days {
+            let day = self.days.entry(number).or_default();
+            day.views += more.views;
+            day.groups.iter_mut().zip(more.groups).for_each(|(counts, more)| counts.add(more));
+        }
+        for more in other.trials.into_iter().rev() {
+            match self.trials.iter_mut().find(|trial| trial.holdout == more.holdout) {
+                Some(trial) => trial
+                    .groups
+                    .iter_mut()
+                    .flatten()
+                    .zip(more.groups.concat())
+                    .for_each(|(counts, more)| counts.add(more)),
+                None => self.trials.insert(0, more),
+            }
         }
     }
 

@@ -18,6 +18,7 @@ mod directives;
 mod effect;
 mod evaluate;
 mod fields;
+mod fleet;
 mod history;
 mod lists;
 mod mining;

@@ -36,6 +36,10 @@ impl<T> Lists<T> {
         self.ends.is_empty()
     }
 
+    pub fn get(&self, list: usize) -> Option<&[T]> {
+        (list < self.len()).then(|| &self[list])
+    }
+
     pub fn iter(&self) -> impl ExactSizeIterator<Item = &[T]> + Clone {
         (0..self.len()).map(|list| &self[list])
     }

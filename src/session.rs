@@ -21,12 +21,15 @@ pub struct Sessions {
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
-struct Visit {
+pub struct Visit {
     started: Seconds,
     last_seen: Seconds,
     views: u32,
     /// One of its pages has had links.
     is_counted: bool,
+    /// The period in which this replica last put it in Redis.
+    #[serde(skip)]
+    pub shared_in: u16,
     /// Distinct, the most recent last.
     pages: Vec<PageKey>,
     /// The links that the last page had.
@@ -34,7 +37,7 @@ struct Visit {
 }
 
 /// The visits that were live when the proxy stopped.
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct SavedVisits(Vec<(VisitorId, Visit)>);
 
 impl Stored for SavedVisits {
@@ -50,6 +53,21 @@ pub struct VisitSoFar {
 }
 
 impl Visit {
+    /// Either may have pages that the other lacks, if a replica once went without Redis.
+    fn merge(&mut self, mut other: Self) {
+        other.shared_in = self.shared_in;
+        if (other.last_seen, other.views) > (self.last_seen, self.views) {
+            std::mem::swap(self, &mut other);
+        }
+        if continues_visit(other.last_seen, self.last_seen) {
+            other.pages.retain(|page| !self.pages.contains(page));
+            self.pages.splice(..0, other.pages);
+            (self.started, self.views) = (self.started.min(other.started), self.views.max(other.views));
+            self.is_counted |= other.is_counted;
+        }
+        self.pages.drain(..self.pages.len().saturating_sub(MAX_PAGES_PER_VISIT));
+    }
+
     fn add(&mut self, page: PageKey, offered: Box<[PageKey]>, now: Seconds) -> Counts {
         if self.views == 0 || !continues_visit(self.last_seen, now) {
             *self = Self { started: now, ..Self::default() };
@@ -68,7 +86,7 @@ impl Visit {
 
 impl Sessions {
     pub fn new(capacity: usize) -> Self {
-        Self { visits: DashMap::default(), count: AtomicUsize::new(0), capacity }
+        Self::restored(capacity, SavedVisits::default())
     }
 
     pub fn restored(capacity: usize, SavedVisits(saved): SavedVisits) -> Self {
@@ -100,15 +118,24 @@ impl Sessions {
     }
 
     /// Adds a page view and the links that the page had, and returns what that adds to the counts.
-    /// While the store is full, new visitors go untracked.
     pub fn record(&self, visitor: VisitorId, page: PageKey, offered: Box<[PageKey]>, now: Seconds) -> Counts {
+        self.change(visitor, |visit| visit.add(page, offered, now)).unwrap_or_default()
+    }
+
+    /// Adds what other replicas know of a visit.
+    pub fn adopt(&self, visitor: VisitorId, shared: Visit) {
+        self.change(visitor, |visit| visit.merge(shared));
+    }
+
+    /// While the store is full, new visitors go untracked.
+    pub fn change<T>(&self, visitor: VisitorId, change: impl FnOnce(&mut Visit) -> T) -> Option<T> {
         match self.visits.entry(visitor) {
-            Entry::Occupied(mut entry) => entry.get_mut().add(page, offered, now),
+            Entry::Occupied(mut entry) => Some(change(entry.get_mut())),
             Entry::Vacant(entry) if self.count() < self.capacity => {
                 self.count.fetch_add(1, Relaxed);
-                entry.insert(Visit::default()).add(page, offered, now)
+                Some(change(&mut entry.insert(Visit::default())))
             }
-            Entry::Vacant(_) => Counts::default(),
+            Entry::Vacant(_) => None,
         }
     }
 
@@ -156,6 +183,17 @@ mod tests {
         assert_eq!(sessions.visit(visitor, 3601).pages, [page(3)]);
         sessions.sweep(6000);
         assert_eq!(sessions.count(), 0);
+    }
+
+    #[test]
+    fn two_replicas_halves_of_a_visit_are_joined_in_order() {
+        let ([here, there], visitor) = ([Sessions::new(1), Sessions::new(1)], VisitorId(1));
+        here.record(visitor, page(1), [].into(), 10);
+        here.record(visitor, page(2), [].into(), 20);
+        there.record(visitor, page(3), [].into(), 30);
+        there.record(visitor, page(1), [].into(), 40);
+        here.adopt(visitor, there.change(visitor, |visit| visit.clone()).unwrap());
+        assert_eq!(here.visit(visitor, 50).pages, [2, 3, 1].map(page));
     }
 
     #[test]

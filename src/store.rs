@@ -6,6 +6,7 @@
 use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -28,23 +29,34 @@ pub enum StoreError {
     Version { path: PathBuf, found: u32, known: u32 },
 }
 
+/// Starts the name of a file that is still being written.
+pub const DRAFT_PREFIX: &str = ".draft-";
+
 /// Reads a stored file. `None` if there is no such file.
 pub fn load<T: Stored>(path: &Path) -> Result<Option<T>, StoreError> {
-    let bytes = match fs::read(path) {
-        Ok(bytes) => bytes,
-        Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Ok(None),
-        Err(cause) => return Err(StoreError::Read { path: path.into(), cause }),
-    };
+    match fs::read(path) {
+        Ok(bytes) => decode(&bytes, path).map(Some),
+        Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(None),
+        Err(cause) => Err(StoreError::Read { path: path.into(), cause }),
+    }
+}
+
+/// `path` is for the error.
+pub fn decode<T: Stored>(bytes: &[u8], path: &Path) -> Result<T, StoreError> {
     let damaged = |fault| StoreError::Damaged { path: path.into(), kind: T::KIND, fault };
-    let (found, rest) = split_header::<T>(&bytes).ok_or_else(|| damaged("its header is wrong"))?;
+    let (_, found, rest) = split_header(bytes)
+        .filter(|(kind, ..)| *kind == T::KIND)
+        .ok_or_else(|| damaged("its header is wrong"))?;
     if found != T::VERSION {
         return Err(StoreError::Version { path: path.into(), found, known: T::VERSION });
     }
-    let (_, payload) = rest
-        .split_first_chunk()
-        .filter(|(checksum, payload)| crc32fast::hash(payload).to_le_bytes() == **checksum)
-        .ok_or_else(|| damaged("its checksum does not match"))?;
-    postcard::from_bytes(payload).map(Some).map_err(|_| damaged("its content does not parse"))
+    let payload = checked(rest).ok_or_else(|| damaged("its checksum does not match"))?;
+    postcard::from_bytes(payload).map_err(|_| damaged("its content does not parse"))
+}
+
+/// Whether the bytes are a whole stored file, of any kind and version.
+pub fn is_intact(bytes: &[u8]) -> bool {
+    split_header(bytes).and_then(|(.., rest)| checked(rest)).is_some()
 }
 
 /// Writes a stored file, readable by its owner alone. Readers see the old file or the new one.
@@ -60,12 +72,23 @@ pub struct Draft {
 
 impl Draft {
     pub fn new<T: Stored>(path: &Path, value: &T) -> Result<Self, StoreError> {
-        let write = || {
+        Self::write(path, |mut file| {
             let payload = postcard::to_stdvec(value).map_err(io::Error::other)?;
-            let mut file = NamedTempFile::new_in(path.parent().unwrap_or(Path::new(".")))?;
             writeln!(file, "awars {} {}", T::KIND, T::VERSION)?;
             file.write_all(&crc32fast::hash(&payload).to_le_bytes())?;
-            file.write_all(&payload)?;
+            file.write_all(&payload)
+        })
+    }
+
+    /// Of a file that was stored elsewhere.
+    pub fn copy(path: &Path, bytes: &[u8], modified: SystemTime) -> Result<Self, StoreError> {
+        Self::write(path, |mut file| file.write_all(bytes).and_then(|()| file.set_modified(modified)))
+    }
+
+    fn write(path: &Path, fill: impl FnOnce(&fs::File) -> io::Result<()>) -> Result<Self, StoreError> {
+        let write = || {
+            let file = NamedTempFile::with_prefix_in(DRAFT_PREFIX, path.parent().unwrap_or(Path::new(".")))?;
+            fill(file.as_file())?;
             file.as_file().sync_all()?;
             Ok(Self { path: path.into(), file })
         };
@@ -90,10 +113,16 @@ impl Draft {
     }
 }
 
-fn split_header<T: Stored>(bytes: &[u8]) -> Option<(u32, &[u8])> {
-    let rest = bytes.strip_prefix(format!("awars {} ", T::KIND).as_bytes())?;
-    let newline = memchr::memchr(b'\n', rest)?;
-    Some((str::from_utf8(&rest[..newline]).ok()?.parse().ok()?, &rest[newline + 1..]))
+/// The kind, the version, and the rest.
+fn split_header(bytes: &[u8]) -> Option<(&str, u32, &[u8])> {
+    let (header, rest) = bytes.split_at(memchr::memchr(b'\n', bytes)?);
+    let (kind, version) = str::from_utf8(header).ok()?.strip_prefix("awars ")?.split_once(' ')?;
+    Some((kind, version.parse().ok()?, &rest[1..]))
+}
+
+fn checked(rest: &[u8]) -> Option<&[u8]> {
+    let (checksum, payload) = rest.split_first_chunk()?;
+    (crc32fast::hash(payload).to_le_bytes() == *checksum).then_some(payload)
 }
 
 #[cfg(test)]

@@ -15,8 +15,9 @@ pub type Seconds = u32;
 pub const SESSION_TIMEOUT: Seconds = 30 * 60;
 pub const DAY: Seconds = 24 * 60 * 60;
 
+/// A clock that has gone far back ends a visit too.
 pub fn continues_visit(last_seen: Seconds, now: Seconds) -> bool {
-    now.saturating_sub(last_seen) <= SESSION_TIMEOUT
+    now.abs_diff(last_seen) <= SESSION_TIMEOUT
 }
 
 pub fn now() -> Seconds {
@@ -42,7 +43,7 @@ pub enum Ident {
 }
 
 /// The secret behind visitor ids, so that a log does not give away user agents.
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 pub struct VisitorKey([u8; 16]);
 
 impl Stored for VisitorKey {

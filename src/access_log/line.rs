@@ -97,7 +97,11 @@ fn write_time(time: Seconds, out: &mut Vec<u8>) {
     });
 }
 
-pub(super) fn timestamp(time: Seconds) -> jiff::Timestamp {
+pub fn date(time: Seconds) -> String {
+    timestamp(time).strftime("%Y-%m-%d").to_string()
+}
+
+fn timestamp(time: Seconds) -> jiff::Timestamp {
     jiff::Timestamp::from_second(time.into()).unwrap_or_default()
 }
 

@@ -1,9 +1,11 @@
 //! Writing and reading access logs.
 
+mod buffer;
 mod formats;
 mod line;
 mod writer;
 
+pub use buffer::{LineBuffer, count_lines};
 pub use formats::{FIELDS_DIRECTIVE, Malformed, Parser, Record, Template};
-pub use line::Line;
-pub use writer::{AccessLog, log_files};
+pub use line::{Line, date};
+pub use writer::{AccessLog, append_lines, log_files};

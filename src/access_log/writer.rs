@@ -2,24 +2,24 @@
 
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, Write};
-use std::os::unix::fs::{FileExt, OpenOptionsExt};
+use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use super::line::{Line, timestamp};
+use super::buffer::{LineBuffer, count_lines};
+use super::formats::Parser;
+use super::line::{Line, date};
 use crate::data_dir::files_in;
 use crate::sync::lock;
 use crate::visitor::{DAY, Seconds, seconds};
 
-/// Some 150,000 lines. Past it, lines are dropped and counted rather than pages delayed.
-const MAX_BUFFERED_BYTES: usize = 16 << 20;
+/// More than any line that the proxy writes.
+const MAX_LINE_BYTES: u64 = 8192;
 
 pub struct AccessLog {
     path: PathBuf,
-    buffer: Mutex<Vec<u8>>,
+    buffer: LineBuffer,
     output: Mutex<Output>,
-    dropped: AtomicU64,
 }
 
 #[derive(Default)]
@@ -32,36 +32,32 @@ struct Output {
 }
 
 impl AccessLog {
-    pub fn open(path: PathBuf) -> io::Result<Self> {
-        let output = Output { file: Some(open(&path)?), ..Output::default() };
-        Ok(Self { path, buffer: Mutex::default(), output: Mutex::new(output), dropped: AtomicU64::new(0) })
+    /// A file that cannot be opened is tried again at each flush.
+    pub fn new(path: PathBuf) -> Self {
+        let output = Output { file: open(&path).ok(), ..Output::default() };
+        Self { path, buffer: LineBuffer::default(), output: Mutex::new(output) }
     }
 
     /// Never waits for the disk.
     pub fn push(&self, line: &Line) {
-        let mut buffer = lock(&self.buffer);
-        if buffer.len() < MAX_BUFFERED_BYTES {
-            line.write(&mut buffer);
-        } else {
-            self.dropped.fetch_add(1, Relaxed);
-        }
+        self.buffer.push(line);
     }
 
     pub fn dropped_lines(&self) -> u64 {
-        self.dropped.load(Relaxed)
+        self.buffer.dropped()
     }
 
     /// Writes the buffered lines, to a new file if a new day (UTC) has begun.
     pub fn flush(&self, now: Seconds) {
         let output = &mut *lock(&self.output);
-        std::mem::swap(&mut output.batch, &mut lock(&self.buffer));
+        self.buffer.swap(&mut output.batch);
         if output.batch.is_empty() {
             return;
         }
         let written = self.write(output, now / DAY);
         match &written {
             Err(cause) => {
-                self.dropped.fetch_add(memchr::memchr_iter(b'\n', &output.batch).count() as u64, Relaxed);
+                self.buffer.count_dropped(count_lines(&output.batch));
                 if !output.failing {
                     tracing::error!(
                         "cannot write {}: {cause}. Pages are served, but not logged",
@@ -97,12 +93,14 @@ impl AccessLog {
     }
 
     fn write(&self, output: &mut Output, today: Seconds) -> io::Result<()> {
-        let (mut file, day) = output.file.take().map_or_else(|| open(&self.path), Ok)?;
+        let is_deleted = |(file, _): &(File, Seconds)| file.metadata().is_ok_and(|file| file.nlink() == 0);
+        let (mut file, day) =
+            output.file.take().filter(|file| !is_deleted(file)).map_or_else(|| open(&self.path), Ok)?;
         if day < today && file.metadata()?.len() > 0 {
             self.rotate(day)?;
             file = open(&self.path)?.0;
         }
-        file.write_all(&output.batch)?;
+        write_whole(&file, &output.batch)?;
         output.file = Some((file, today));
         Ok(())
     }
@@ -120,7 +118,7 @@ impl AccessLog {
     }
 
     fn rotated_path(&self, day: Seconds) -> PathBuf {
-        self.path.with_added_extension(timestamp(day * DAY).strftime("%Y-%m-%d").to_string())
+        self.path.with_added_extension(date(day * DAY))
     }
 }
 
@@ -139,16 +137,27 @@ pub fn log_files(path: &Path) -> io::Result<Vec<PathBuf>> {
     Ok(files)
 }
 
+pub fn append_lines(path: &Path, lines: &[u8]) -> io::Result<()> {
+    write_whole(&open(path)?.0, lines)
+}
+
+/// A disk that fills up midway gets none of the lines.
+fn write_whole(mut file: &File, lines: &[u8]) -> io::Result<()> {
+    let length = file.metadata()?.len();
+    file.write_all(lines).inspect_err(|_| drop(file.set_len(length)))
+}
+
 fn open(path: &Path) -> io::Result<(File, Seconds)> {
     let mut file = OpenOptions::new().read(true).append(true).create(true).mode(0o600).open(path)?;
     let metadata = file.metadata()?;
-    // A crash or a full disk may have left half a line, which must not spoil the next one.
-    let mut last = [b'\n'];
-    if let Some(at) = metadata.len().checked_sub(1) {
-        file.read_exact_at(&mut last, at)?;
-    }
-    if last != [b'\n'] {
-        file.write_all(b"\n")?;
+    let mut tail = vec![0; metadata.len().min(MAX_LINE_BYTES) as usize];
+    let start = metadata.len() - tail.len() as u64;
+    file.read_exact_at(&mut tail, start)?;
+    // A crash may have left half a line.
+    match &tail[memchr::memrchr(b'\n', &tail).map_or(0, |at| at + 1)..] {
+        [] => {}
+        last if Parser::new(None).parse(last, |_| ()).is_ok() => file.write_all(b"\n")?,
+        last => file.set_len(metadata.len() - last.len() as u64)?,
     }
     Ok((file, seconds(metadata.modified()?) / DAY))
 }
@@ -178,7 +187,7 @@ mod tests {
     fn each_day_gets_a_file_and_only_retention_deletes_one() {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("access.log");
-        let (log, start) = (AccessLog::open(path.clone()).unwrap(), now());
+        let (log, start) = (AccessLog::new(path.clone()), now());
         (0..4).for_each(|day| log_page(&log, &format!("/day{day}"), start + day * DAY));
         let days = || -> Vec<String> {
             let texts = log_files(&path).unwrap().into_iter().map(|file| fs::read_to_string(file).unwrap());
@@ -194,8 +203,11 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("access.log");
         fs::write(&path, "192.0.2.9 - - [10/Mar").unwrap();
-        log_page(&AccessLog::open(path.clone()).unwrap(), "/next", 0);
+        log_page(&AccessLog::new(path.clone()), "/next", 0);
         let next = "192.0.2.1 robot - [01/Jan/1970:00:00:00 +0000] \"GET /next HTTP/1.1\" 200 5\n";
-        assert_eq!(fs::read_to_string(path).unwrap(), format!("192.0.2.9 - - [10/Mar\n{next}"));
+        assert_eq!(fs::read_to_string(&path).unwrap(), next);
+        fs::write(&path, next.trim_end()).unwrap();
+        log_page(&AccessLog::new(path.clone()), "/next", 0);
+        assert_eq!(fs::read_to_string(path).unwrap(), next.repeat(2));
     }
 }

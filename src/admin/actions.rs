@@ -8,9 +8,10 @@ use http::{Response, StatusCode};
 
 use super::query::Query;
 use super::{Refused, SiteHandle};
-use crate::catalog::Notice;
+use crate::catalog::{Notice, Tip};
 use crate::page::Page;
 use crate::proxy::refusal;
+use crate::store;
 
 pub struct Done {
     action: String,
@@ -40,14 +41,14 @@ pub fn perform(site: &SiteHandle, action: &str, query: &Query) -> Option<Result<
         "recheck" => query.page().and_then(|page| {
             state
                 .notices
-                .try_send(Notice::Recheck(page.clone()))
+                .try_send(Notice::Tip(Tip::Recheck(page.clone())))
                 .map_err(|_| failed(&"The catalog is busy. Try again shortly."))?;
             Ok(Done { page: Some(page), ..done })
         }),
         _ => {
             // The switch works even if it cannot be stored.
-            state.is_switched_off.store(action == "panel-off", Relaxed);
-            let stored = site.settings.config.data_dir().set_switched_off(action == "panel-off");
+            state.switch.set_off(action == "panel-off");
+            let stored = store::save(&site.settings.config.data_dir().switch(), &state.switch);
             stored.map(|()| done).map_err(|cause| {
                 failed(&format_args!("The panel is switched, but only until a restart: {cause}"))
             })

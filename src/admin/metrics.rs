@@ -1,14 +1,31 @@
 //! Counters in Prometheus' text format. The only labels are the site and a fixed set of reasons.
 
 use std::fmt::Write;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::SiteHandle;
 use crate::catalog::Progress;
+use crate::fleet::Replica;
 use crate::sync::lock;
 
 type Reading = fn(&SiteHandle) -> u64;
 
-const METRICS: [(&str, &str, Reading); 10] = [
+const METRICS: [(&str, &str, Reading); 15] = [
+    ("redis_in_step", "1 if the last exchange with the other replicas worked.", |site| {
+        site.state.is_in_step.load(Relaxed).into()
+    }),
+    ("redis_lease_held", "1 on the replica that mines and keeps the catalog.", |site| {
+        of_replica(site, |replica| replica.lease.is_held().into())
+    }),
+    ("redis_lookups_missed_total", "Visits that Redis did not give in time.", |site| {
+        of_replica(site, |replica| replica.visits.missed())
+    }),
+    ("redis_views_received_total", "Page views from other replicas.", |site| {
+        of_replica(site, |replica| replica.outbox.received())
+    }),
+    ("redis_views_dropped_total", "Page views that never reached Redis.", |site| {
+        of_replica(site, |replica| replica.outbox.dropped())
+    }),
     ("panels_total", "Pages sent with a panel.", |site| site.state.outcomes.panels()),
     ("page_views_total", "Page views by people.", |site| site.state.views()),
     ("followed_links_total", "Panels after which the next page was one of the links.", |site| {
@@ -33,9 +50,16 @@ const METRICS: [(&str, &str, Reading); 10] = [
     }),
 ];
 
+fn of_replica(site: &SiteHandle, read: fn(&Replica) -> u64) -> u64 {
+    site.state.replica.as_deref().map_or(0, read)
+}
+
 pub fn text(sites: &[SiteHandle]) -> String {
     let mut text = String::new();
-    for (metric, help, read) in METRICS {
+    let has_fleet = sites.iter().any(|site| site.state.replica.is_some());
+    for (metric, help, read) in
+        METRICS.iter().filter(|(metric, ..)| has_fleet || !metric.starts_with("redis"))
+    {
         let kind = if metric.ends_with("_total") { "counter" } else { "gauge" };
         let _ = writeln!(text, "# HELP awars_{metric} {help}\n# TYPE awars_{metric} {kind}");
         text.extend(

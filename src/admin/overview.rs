@@ -3,10 +3,12 @@
 use std::collections::BTreeMap;
 use std::sync::atomic::Ordering::Relaxed;
 
+use http::StatusCode;
 use serde_json::{Value, json};
 
 use super::query::Query;
 use super::{Refused, SiteHandle};
+use crate::access_log::date;
 use crate::catalog::Progress;
 use crate::effect::Counts;
 use crate::sync::lock;
@@ -17,6 +19,9 @@ const DAYS_SHOWN: u32 = 30;
 pub fn overview(site: &SiteHandle, _: &Query) -> Result<Value, Refused> {
     let (state, config, now) = (&site.state, &site.settings.config, now());
     let (advisor, effect) = (state.advisor(), lock(&state.effect).clone());
+    let effect = effect
+        .of_fleet(&config.data_dir())
+        .map_err(|fault| Refused(StatusCode::INTERNAL_SERVER_ERROR, format!("{fault:#}")))?;
     let (model, catalog) = (&advisor.model, &advisor.catalog);
 
     let mut reasons: Vec<_> = state.outcomes.reasons().filter(|&(_, count)| count > 0).collect();
@@ -26,11 +31,7 @@ pub fn overview(site: &SiteHandle, _: &Query) -> Result<Value, Refused> {
     let rate = |counts: Counts| (counts.offers > 0).then(|| counts.follows as f64 / counts.offers as f64);
     let day = |number: u32| {
         let day = effect.days.get(&number).copied().unwrap_or_default();
-        let date = jiff::Timestamp::from_second((number * DAY).into())
-            .unwrap_or_default()
-            .strftime("%Y-%m-%d")
-            .to_string();
-        json!({"date": date, "views": day.views, "follows": day.groups[0].follows, "follow_rate": rate(day.groups[0]), "holdout_follow_rate": rate(day.groups[1])})
+        json!({"date": date(number * DAY), "views": day.views, "follows": day.groups[0].follows, "follow_rate": rate(day.groups[0]), "holdout_follow_rate": rate(day.groups[1])})
     };
     let trial = effect.latest().filter(|trial| trial.holdout.fraction() > 0.0).map(|trial| {
         let [pages_per_visit, follow_rate] = trial.compare().map_or([None, None], |both| both.map(Some));
@@ -42,7 +43,7 @@ pub fn overview(site: &SiteHandle, _: &Query) -> Result<Value, Refused> {
     Ok(json!({
         "public_url": catalog.site,
         "panel": {
-            "switched_off": state.is_switched_off.load(Relaxed), "log_only": config.panel.log_only,
+            "switched_off": state.switch.is_off(), "log_only": config.panel.log_only,
             "responses": responses, "shown": state.outcomes.panels(), "reasons": reasons.iter().map(reason).collect::<Vec<_>>(),
         },
         "traffic": {
@@ -50,6 +51,7 @@ pub fn overview(site: &SiteHandle, _: &Query) -> Result<Value, Refused> {
             "days": ((now / DAY + 1).saturating_sub(DAYS_SHOWN)..=now / DAY).map(day).collect::<Vec<_>>(),
         },
         "holdout": trial,
+        "fleet": state.replica.as_ref().map(|_| json!({"in_step": state.is_in_step.load(Relaxed), "mines": state.may_mine()})),
         "origin": site.origin.health().collect::<Vec<_>>(),
         "model": mined.filter(|_| model.provenance.sessions > 0).map(|mined| json!({
             "engine": model.engine(), "age_seconds": now.saturating_sub(mined), "visits": model.provenance.sessions,

@@ -6,14 +6,14 @@ use serde_json::{Value, json};
 
 use super::query::{Query, ROWS, window};
 use super::{Refused, SiteHandle};
-use crate::augment::{Advisor, Occasion};
+use crate::augment::{Advisor, NoPanel, Occasion};
 use crate::model::blend::Kind;
-use crate::page::PageKey;
+use crate::page::{Page, PageKey};
 use crate::session::VisitSoFar;
 
 const NEIGHBOURS_SHOWN: usize = 8;
 
-fn title<'a>(advisor: &'a Advisor, key: PageKey) -> Option<&'a str> {
+fn title(advisor: &Advisor, key: PageKey) -> Option<&str> {
     advisor.catalog.listing_of(key).map(|listing| &*advisor.catalog.listings()[listing as usize].text)
 }
 
@@ -26,7 +26,7 @@ fn describe(advisor: &Advisor, address: &str) -> Value {
     })
 }
 
-/// The public pages, and the visited ones that are not.
+/// The public pages, and those that were visited or fetched and are not.
 pub fn list(site: &SiteHandle, query: &Query) -> Result<Value, Refused> {
     let (advisor, search) = (site.state.advisor(), query.get("q").unwrap_or_default());
     let pattern = super::rules::search_for(search)?;
@@ -37,8 +37,15 @@ pub fn list(site: &SiteHandle, query: &Query) -> Result<Value, Refused> {
         .names()
         .map(|name| (name, "", PageKey::of(name)))
         .filter(|&(.., key)| advisor.catalog.listing_of(key).is_none());
+    let unvisited = advisor
+        .catalog
+        .turned_away
+        .iter()
+        .map(|page| (page.as_str(), "", page.key()))
+        .filter(|&(.., key)| advisor.in_model(key).is_empty());
     let found = public
         .chain(others)
+        .chain(unvisited)
         .filter(|(address, title, _)| pattern.is_match(address) || pattern.is_match(title));
     let found: Vec<_> = found.map(|(address, _, key)| (Reverse(advisor.visits(key)), address)).collect();
     let total = found.len();
@@ -59,6 +66,7 @@ pub fn one(site: &SiteHandle, query: &Query) -> Result<Value, Refused> {
     };
     let mut data = describe(&advisor, page.as_str());
     (data["come_from"], data["go_to"]) = (neighbours(Kind::Before).into(), neighbours(Kind::Next).into());
+    data["no_panel"] = no_panel(site, &advisor, &page);
     data["links"] = links(site, &advisor, page.key(), VisitSoFar::default());
     Ok(data)
 }
@@ -79,7 +87,22 @@ pub fn recommend(site: &SiteHandle, query: &Query) -> Result<Value, Refused> {
         .take(12);
     let popular: Vec<Value> =
         popular.map(|name| json!({"page": name, "title": title(&advisor, PageKey::of(name))})).collect();
-    Ok(json!({"visit": visit, "links": links, "popular": popular}))
+    Ok(
+        json!({"no_panel": pages.last().map(|page| no_panel(site, &advisor, page)), "visit": visit, "links": links, "popular": popular}),
+    )
+}
+
+/// Why the page gets no panel from the proxy, as far as that is known without asking the origin.
+fn no_panel(site: &SiteHandle, advisor: &Advisor, page: &Page) -> Value {
+    let off = [
+        (site.state.switch.is_off(), NoPanel::SwitchedOff),
+        (site.settings.config.panel.log_only, NoPanel::LogOnly),
+    ];
+    let reason = off.into_iter().find_map(|(applies, reason)| applies.then_some(reason));
+    reason
+        .or(site.settings.admits(page, &advisor.catalog, advisor.catalog.standing(page.key())).err())
+        .map(|reason| reason.to_string())
+        .into()
 }
 
 fn links(site: &SiteHandle, advisor: &Advisor, page: PageKey, visit: VisitSoFar) -> Value {
@@ -88,5 +111,5 @@ fn links(site: &SiteHandle, advisor: &Advisor, page: PageKey, visit: VisitSoFar)
         let listing = &advisor.catalog.listings()[link as usize];
         json!({"page": listing.page, "title": listing.text, "description": listing.description, "image": listing.image, "evidence": advisor.evidence(occasion, link)})
     };
-    advisor.links(occasion).into_iter().map(describe).collect()
+    advisor.links(occasion).into_iter().filter(|_| !site.state.switch.is_off()).map(describe).collect()
 }

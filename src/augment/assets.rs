@@ -29,7 +29,7 @@ pub fn serve<B>(Site { settings, state }: &Site, request: &Request<B>) -> Option
         } else {
             "no-cache"
         };
-    } else if settings.config.panel.log_only && target == settings.preview_path(&state.key) {
+    } else if settings.config.panel.log_only && target == settings.preview_path(&state.key()) {
         *response.status_mut() = StatusCode::SEE_OTHER;
         let https = request.extensions().get::<Client>().is_some_and(|client| client.https);
         cookies::set(response.headers_mut(), cookies::PREVIEW, request.uri().query()?, https);

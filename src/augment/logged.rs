@@ -106,20 +106,11 @@ impl<B: ByteBody> Body for AugmentedBody<B> {
 
 impl Entry {
     fn record(self) {
-        let (Site { state, settings }, inquiry, mut prompted) = (&*self.site, &self.inquiry, false);
-        if let (Ident::Person(visitor), Some(page), &Method::GET) = (self.ident, self.key, &inquiry.method) {
-            let (counts, holdout) =
-                (state.sessions.record(visitor, page, self.offered, inquiry.time), settings.config.holdout);
-            prompted = counts.follows > 0 && !is_held_out(visitor, holdout);
-            lock(&state.effect).count(visitor, holdout, inquiry.time, counts);
-            state.count_view();
-        }
-        let referrer = inquiry.referrer.as_ref().map_or(&b""[..], HeaderValue::as_bytes);
-        let masked = settings.config.log.mask_addresses.then(|| inquiry.client.address.masked());
-        state.log.push(&Line {
-            address: masked.as_ref().unwrap_or(&inquiry.client.address).text.to_str().unwrap_or("-"),
+        let (Site { state, settings }, inquiry) = (&*self.site, &self.inquiry);
+        let mut line = Line {
+            address: inquiry.client.address.text.to_str().unwrap_or("-"),
             ident: self.ident,
-            prompted,
+            prompted: false,
             time: inquiry.time,
             method: inquiry.method.as_str(),
             target: inquiry.target().as_bytes(),
@@ -130,8 +121,28 @@ impl Entry {
             },
             status: self.status.as_u16(),
             bytes: self.bytes,
-            combined: (settings.config.log.format == LogFormat::Combined)
-                .then(|| [referrer, inquiry.agent()]),
-        });
+            combined: None,
+        };
+        let masked = (settings.config.log.mask_addresses || state.replica.is_some())
+            .then(|| inquiry.client.address.masked());
+        let masked = masked.as_ref().and_then(|masked| masked.text.to_str().ok()).unwrap_or("-");
+        if let (Ident::Person(visitor), Some(page), &Method::GET) = (self.ident, self.key, &inquiry.method) {
+            let (counts, holdout) =
+                (state.sessions.record(visitor, page, self.offered, inquiry.time), settings.config.holdout);
+            line.prompted = counts.follows > 0 && !is_held_out(visitor, holdout);
+            lock(&state.effect).count(visitor, holdout, inquiry.time, counts);
+            if let Some(replica) = &state.replica {
+                state.sessions.change(visitor, |visit| replica.visits.share(visitor, visit, inquiry.time));
+                replica.outbox.push(&Line { address: masked, ..line });
+            }
+            state.count_view();
+        }
+        if settings.config.log.mask_addresses {
+            line.address = masked;
+        }
+        let referrer = inquiry.referrer.as_ref().map_or(&b""[..], HeaderValue::as_bytes);
+        line.combined =
+            (settings.config.log.format == LogFormat::Combined).then(|| [referrer, inquiry.agent()]);
+        state.log.push(&line);
     }
 }

@@ -12,6 +12,7 @@ mod reason;
 mod respond;
 mod settings;
 mod state;
+mod switch;
 mod view;
 
 use std::pin::Pin;
@@ -27,6 +28,7 @@ pub use logged::AugmentedBody;
 pub use reason::NoPanel;
 pub use settings::Settings;
 pub use state::SiteState;
+pub use switch::Switch;
 use view::Inquiry;
 
 /// Wraps a service whose requests carry a [`crate::client::Client`] in their extensions.
@@ -66,11 +68,14 @@ where
         }
         let site = self.site.clone();
         let inquiry = Inquiry::read(&site, &mut request);
+        let lookup = site.state.replica.as_ref().and_then(|replica| {
+            Some(replica.visits.ask(inquiry.reader(&site)?, site.settings.config.limits.redis))
+        });
         let response = self.inner.call(request);
         Box::pin(async move {
             let response = response.await?;
             Ok(if respond::concerns_a_page(&site, &inquiry, &response) {
-                Box::pin(respond::to_page(site, inquiry, response)).await
+                Box::pin(respond::to_page(site, inquiry, lookup, response)).await
             } else {
                 response.map(AugmentedBody::untouched)
             })

@@ -1,5 +1,6 @@
 //! Why an HTML response has no panel.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use strum::{EnumCount, EnumIter, IntoEnumIterator, IntoStaticStr};
@@ -63,7 +64,7 @@ pub enum NoPanel {
     Frameset,
     #[error("it ends inside a script, comment or tag")]
     Unclosed,
-    #[error("parsing it needs more than 8 MB")]
+    #[error("parsing it needs more than 8 MB, or it inflates enormously")]
     TooComplex,
     #[error("the origin stopped before its end")]
     CutShort,
@@ -90,6 +91,8 @@ impl NoPanel {
             Self::NoLinks => {
                 "It needs more visits, or pages that link to it. panel.pinned adds links everywhere."
             }
+            Self::Status => "Redirects and error pages never get one.",
+            Self::Refused => "It gets one again once it can be recommended.",
             Self::Holdout => "See `holdout`.",
             Self::Failed => "See panel.template.",
             Self::Undecodable
@@ -99,11 +102,9 @@ impl NoPanel {
             | Self::TooComplex
             | Self::CutShort => "Only the origin can change that.",
             Self::Method
-            | Self::Status
             | Self::Fragment
             | Self::Frame
             | Self::Authorization
-            | Self::Refused
             | Self::Attachment
             | Self::Signed
             | Self::PasswordForm
@@ -111,6 +112,11 @@ impl NoPanel {
             | Self::Frameset => "That is as intended, and no setting changes it.",
         }
     }
+}
+
+/// A panic costs the panel, and not the page.
+pub(super) fn guarded<T>(work: impl FnOnce() -> Result<T, NoPanel>) -> Result<T, NoPanel> {
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or(Err(NoPanel::Failed))
 }
 
 impl From<Unsuitable> for NoPanel {
@@ -126,6 +132,7 @@ impl From<Unsuitable> for NoPanel {
             Unsuitable::TooComplex => Self::TooComplex,
             Unsuitable::Undecodable => Self::Undecodable,
             Unsuitable::CutShort => Self::CutShort,
+            Unsuitable::Failed => Self::Failed,
         }
     }
 }

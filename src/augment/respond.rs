@@ -1,6 +1,5 @@
 //! What happens to a page's response: the catalog hears of it, the panel goes in, and it is logged.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use http::header::{CACHE_CONTROL, CONTENT_TYPE};
@@ -10,15 +9,17 @@ use http::{HeaderMap, Method, Response, StatusCode};
 use super::advisor::Occasion;
 use super::logged::{AugmentedBody, Content, Entry};
 use super::purpose::Purpose;
-use super::reason::NoPanel;
+use super::reason::{NoPanel, guarded};
 use super::view::{Inquiry, View};
 use super::{Site, caching, cookies};
 use crate::body::ByteBody;
-use crate::catalog::{NotListed, Notice, Standing};
+use crate::catalog::{NotListed, Standing, Tip};
 use crate::client::Route;
 use crate::config::Personalize;
 use crate::directives::Directives;
 use crate::fields::{charset, has_member, is_attachment, is_html, value};
+use crate::fleet::Lookup;
+use crate::model::Engine;
 use crate::page::PageKey;
 use crate::panel::Surroundings;
 use crate::rewrite::{Accepted, Coding, Facts, Format, Replay, Rewritten, Unsuitable};
@@ -47,9 +48,9 @@ pub(super) fn concerns_a_page<B>(site: &Site, inquiry: &Inquiry, response: &Resp
         }
         let has_moved = matches!(status, StatusCode::MOVED_PERMANENTLY | StatusCode::PERMANENT_REDIRECT);
         if view.is_public() {
-            notify(site, Notice::Doubt(key));
+            site.state.tip(Tip::Doubt(key));
         } else if has_moved && view.standing.is_none() && matches!(view.ident, Ident::Person(_)) {
-            notify(site, Notice::Visited { page, referrer: view.referrer(inquiry) });
+            site.state.tip(Tip::Visited { page, referrer: view.referrer(inquiry) });
         }
     }
     false
@@ -58,8 +59,18 @@ pub(super) fn concerns_a_page<B>(site: &Site, inquiry: &Inquiry, response: &Resp
 pub(super) async fn to_page<B: ByteBody>(
     site: Arc<Site>,
     mut inquiry: Inquiry,
+    lookup: Option<Lookup>,
     response: Response<B>,
 ) -> Response<AugmentedBody<B>> {
+    if let Some((replica, lookup)) = site.state.replica.as_ref().zip(lookup) {
+        let visitor = lookup.visitor;
+        replica
+            .visits
+            .answer(lookup)
+            .await
+            .into_iter()
+            .for_each(|visit| site.state.sessions.adopt(visitor, visit));
+    }
     let (mut head, body) = response.into_parts();
     let config = &site.settings.config;
     let stays_shared = !config.panel.log_only
@@ -142,23 +153,19 @@ fn start_visit(inquiry: &mut Inquiry, head: &mut Parts) {
     }
 }
 
-fn notify(site: &Site, notice: Notice) {
-    let _ = site.state.notices.try_send(notice);
-}
-
 /// For a page that a visitor has received as 200.
 fn tell_catalog(site: &Site, inquiry: &Inquiry, view: &View, headers: &HeaderMap) {
     let Some((page, key)) = view.page.as_ref().zip(view.key) else { return };
     match view.standing {
         Some(Standing::Public(_)) if Directives::from_headers(headers).noindex => {
-            notify(site, Notice::Doubt(key))
+            site.state.tip(Tip::Doubt(key))
         }
         Some(Standing::Public(_)) => {}
         // It has been published since it was refused.
         Some(Standing::MovedTo(_) | Standing::Not(NotListed::Status(_) | NotListed::Redirects))
             if inquiry.is_anonymous() =>
         {
-            notify(site, Notice::Doubt(key));
+            site.state.tip(Tip::Doubt(key));
         }
         standing => {
             if inquiry.is_anonymous() && site.state.open_pages.get(&inquiry.at_host(key)).is_none() {
@@ -166,7 +173,7 @@ fn tell_catalog(site: &Site, inquiry: &Inquiry, view: &View, headers: &HeaderMap
             }
             let may_be_unvisited = matches!(standing, None | Some(Standing::Not(NotListed::Pending)));
             if may_be_unvisited && matches!(view.ident, Ident::Person(_)) {
-                notify(site, Notice::Visited { page: page.clone(), referrer: view.referrer(inquiry) });
+                site.state.tip(Tip::Visited { page: page.clone(), referrer: view.referrer(inquiry) });
             }
         }
     }
@@ -234,13 +241,17 @@ fn links(
 ) -> Result<Vec<u32>, NoPanel> {
     let links =
         view.occasion(site, history).map(|occasion| view.advisor.links(Occasion { language, ..occasion }));
-    let why_none = || if view.advisor.model.has_advice() { NoPanel::NoLinks } else { NoPanel::NoModel };
+    let why_none = || {
+        if view.advisor.model.has_advice()
+            || !view.advisor.catalog.structure.related.items().is_empty()
+                && view.advisor.engine(site.settings.config.mining.engine) == Engine::Blend
+        {
+            NoPanel::NoLinks
+        } else {
+            NoPanel::NoModel
+        }
+    };
     links.filter(|links| !links.is_empty()).ok_or_else(why_none)
-}
-
-/// A panic costs the panel, and not the page.
-fn guarded<T>(work: impl FnOnce() -> Result<T, NoPanel>) -> Result<T, NoPanel> {
-    catch_unwind(AssertUnwindSafe(work)).unwrap_or(Err(NoPanel::Failed))
 }
 
 /// Links that wait for the rewriter to find their place.
@@ -263,7 +274,7 @@ impl Offer {
         if let (Err(NoPanel::Noindex | NoPanel::PasswordForm), true, Some(key)) =
             (&panel, self.view.is_public(), self.view.key)
         {
-            notify(&self.site, Notice::Doubt(key));
+            self.site.state.tip(Tip::Doubt(key));
         }
         self.site.state.outcomes.count(panel.as_ref().map(drop).map_err(|&reason| reason));
         panel.ok()

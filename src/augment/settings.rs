@@ -2,8 +2,10 @@
 
 use anyhow::Result;
 
+use super::NoPanel;
+use crate::catalog::{Catalog, Standing};
 use crate::config::Config;
-use crate::page::PageKey;
+use crate::page::{Page, PageKey};
 use crate::panel::Panel;
 use crate::rewrite::{Placement, Rewriter};
 use crate::site_url::{host_address, host_name, is_loopback, is_same_host};
@@ -29,6 +31,20 @@ impl Settings {
             rewriter: Rewriter::new(Placement { selector, position: config.panel.position }),
             assets,
         })
+    }
+
+    /// Whether a page may have a panel, whoever asks for it.
+    pub fn admits(&self, page: &Page, catalog: &Catalog, standing: Option<Standing>) -> Result<(), NoPanel> {
+        let panel = &self.config.panel;
+        if catalog.site.as_ref().is_some_and(|site| !site.contains(page)) {
+            Err(NoPanel::OutsideSite)
+        } else if panel.hide_on.matches(page) || !panel.show_on.is_empty() && !panel.show_on.matches(page) {
+            Err(NoPanel::Excluded)
+        } else if standing.is_some_and(Standing::is_refused) {
+            Err(NoPanel::Refused)
+        } else {
+            Ok(())
+        }
     }
 
     /// Whether `host` names another site than `public_url`. An origin may serve several.

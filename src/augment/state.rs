@@ -8,9 +8,11 @@ use tokio::sync::mpsc;
 
 use super::advisor::Advisor;
 use super::reason::Outcomes;
+use super::switch::Switch;
 use crate::access_log::AccessLog;
-use crate::catalog::{Catalog, Notice};
+use crate::catalog::{Catalog, Notice, Tip};
 use crate::effect::Effect;
+use crate::fleet::Replica;
 use crate::model::Model;
 use crate::page::PageKey;
 use crate::session::Sessions;
@@ -20,12 +22,16 @@ use crate::visitor::VisitorKey;
 const REMEMBERED_PAGES: usize = 100_000;
 
 pub struct SiteState {
-    pub key: VisitorKey,
+    key: ArcSwap<VisitorKey>,
     pub log: AccessLog,
     pub sessions: Sessions,
     pub outcomes: Outcomes,
     pub effect: Mutex<Effect>,
-    pub is_switched_off: AtomicBool,
+    pub switch: Switch,
+    /// Present if the site has other replicas.
+    pub replica: Option<Arc<Replica>>,
+    /// The last exchange with them worked.
+    pub is_in_step: AtomicBool,
     pub mining_is_wanted: AtomicBool,
     /// Never waited for: a notice that finds the queue full is dropped, and comes again.
     pub notices: mpsc::Sender<Notice>,
@@ -40,21 +46,16 @@ pub struct SiteState {
 }
 
 impl SiteState {
-    pub fn new(
-        key: VisitorKey,
-        log: AccessLog,
-        sessions: Sessions,
-        effect: Effect,
-        is_switched_off: bool,
-        notices: mpsc::Sender<Notice>,
-    ) -> Self {
+    pub fn new(key: VisitorKey, log: AccessLog, sessions: Sessions, notices: mpsc::Sender<Notice>) -> Self {
         Self {
-            key,
+            key: ArcSwap::from_pointee(key),
             log,
             sessions,
             outcomes: Outcomes::default(),
-            effect: Mutex::new(effect),
-            is_switched_off: is_switched_off.into(),
+            effect: Mutex::default(),
+            switch: Switch::default(),
+            replica: None,
+            is_in_step: false.into(),
             mining_is_wanted: false.into(),
             notices,
             advisor: ArcSwap::default(),
@@ -63,6 +64,27 @@ impl SiteState {
             open_pages: quick_cache::sync::Cache::new(REMEMBERED_PAGES),
             untrusted_proxy_warning: Once::new(),
         }
+    }
+
+    pub fn key(&self) -> VisitorKey {
+        **self.key.load()
+    }
+
+    pub fn set_key(&self, key: VisitorKey) {
+        self.key.store(Arc::new(key));
+    }
+
+    pub fn tip(&self, tip: Tip) {
+        let _ = self.notices.try_send(Notice::Tip(tip));
+    }
+
+    pub fn may_mine(&self) -> bool {
+        self.replica.as_ref().is_none_or(|replica| replica.lease.is_held())
+    }
+
+    /// Like [`Self::views`], with the other replicas' too.
+    pub fn all_views(&self) -> u64 {
+        self.views() + self.replica.as_ref().map_or(0, |replica| replica.outbox.received())
     }
 
     pub fn advisor(&self) -> Arc<Advisor> {

@@ -1,14 +1,13 @@
 //! One request, as far as it bears on pages: who is asking, for what, and what they may be shown.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 
 use http::header::{AUTHORIZATION, COOKIE, HOST, IF_MODIFIED_SINCE, IF_NONE_MATCH, REFERER, USER_AGENT};
 use http::{HeaderValue, Method, Request, Uri, Version};
 
 use super::advisor::{Advisor, Occasion};
 use super::purpose::Purpose;
-use super::reason::NoPanel;
+use super::reason::{NoPanel, guarded};
 use super::{Site, cookies};
 use crate::catalog::Standing;
 use crate::client::{Client, Route};
@@ -59,7 +58,7 @@ impl Inquiry {
         }
         let (method, uri, version) = (request.method().clone(), request.uri().clone(), request.version());
         let headers = request.headers_mut();
-        let is_token = |token: Vec<u8>| token == cookies::preview_token(&site.state.key).as_bytes();
+        let is_token = |token: Vec<u8>| token == cookies::preview_token(&site.state.key()).as_bytes();
         let panel_is_on =
             !config.panel.log_only || cookies::take(headers, cookies::PREVIEW).is_some_and(is_token);
         let visit_cookie = config.session.cookie.then(|| cookies::take(headers, cookies::VISIT)).flatten();
@@ -84,7 +83,7 @@ impl Inquiry {
         };
         let is_conditional = headers.contains_key(IF_NONE_MATCH) || headers.contains_key(IF_MODIFIED_SINCE);
         // A 304 would keep a copy from before there was a panel.
-        if may_get_panel && is_conditional && inquiry.expects_panel(site) {
+        if may_get_panel && is_conditional && guarded(|| Ok(inquiry.expects_panel(site))) == Ok(true) {
             headers.remove(IF_NONE_MATCH);
             headers.remove(IF_MODIFIED_SINCE);
         }
@@ -125,6 +124,19 @@ impl Inquiry {
         (agent.is_empty() || is_robot(agent)) && !(self.client.is_local() && is_owners_tool())
     }
 
+    /// `None` for a robot.
+    fn visitor(&self, site: &Site) -> Option<VisitorId> {
+        (!self.is_robot()).then(|| match &self.visit_cookie {
+            Some(cookie) => site.state.key().identify(b"\ncookie", cookie),
+            None => site.state.key().identify(self.client.address.text.as_bytes(), self.agent()),
+        })
+    }
+
+    /// The visitor, if this request could be a page of their visit.
+    pub(super) fn reader(&self, site: &Site) -> Option<VisitorId> {
+        (self.method == Method::GET && self.purpose.is_whole_page()).then(|| self.visitor(site))?
+    }
+
     fn expects_panel(&self, site: &Site) -> bool {
         let view = View::new(site, self);
         let is_page = matches!(view.standing, Some(Standing::Public(_))) || self.is_navigation();
@@ -152,10 +164,7 @@ impl View {
     pub(super) fn new(site: &Site, inquiry: &Inquiry) -> Self {
         let (advisor, page) = (site.state.advisor(), inquiry.page());
         let key = page.as_ref().map(Page::key);
-        let visitor = (!inquiry.is_robot()).then(|| match &inquiry.visit_cookie {
-            Some(cookie) => site.state.key.identify(b"\ncookie", cookie),
-            None => site.state.key.identify(inquiry.client.address.text.as_bytes(), inquiry.agent()),
-        });
+        let visitor = inquiry.visitor(site);
         let ident = match (visitor, inquiry.purpose) {
             _ if site.settings.is_other_host(inquiry.client.host()) => Ident::OtherHost,
             (None, _) => Ident::Robot,
@@ -176,9 +185,8 @@ impl View {
 
     /// Whether the request and the page allow a panel, should the answer be 200 HTML.
     pub(super) fn check(&self, site: &Site, inquiry: &Inquiry) -> Result<(), NoPanel> {
-        let panel = &site.settings.config.panel;
         let unless = |fails: bool, reason| if fails { Err(reason) } else { Ok(()) };
-        unless(site.state.is_switched_off.load(Relaxed), NoPanel::SwitchedOff)?;
+        unless(site.state.switch.is_off(), NoPanel::SwitchedOff)?;
         unless(!inquiry.panel_is_on, NoPanel::LogOnly)?;
         unless(!matches!(inquiry.method, Method::GET | Method::HEAD), NoPanel::Method)?;
         unless(inquiry.purpose == Purpose::Frame, NoPanel::Frame)?;
@@ -186,15 +194,7 @@ impl View {
         unless(self.ident == Ident::OtherHost, NoPanel::OtherHost)?;
         unless(inquiry.has_authorization, NoPanel::Authorization)?;
         let (page, key) = self.page.as_ref().zip(self.key).ok_or(NoPanel::OutsideSite)?;
-        unless(
-            self.advisor.catalog.site.as_ref().is_some_and(|site| !site.contains(page)),
-            NoPanel::OutsideSite,
-        )?;
-        unless(
-            panel.hide_on.matches(page) || !panel.show_on.is_empty() && !panel.show_on.matches(page),
-            NoPanel::Excluded,
-        )?;
-        unless(self.standing.is_some_and(Standing::is_refused), NoPanel::Refused)?;
+        site.settings.admits(page, &self.advisor.catalog, self.standing)?;
         unless(
             !self.is_public()
                 && !inquiry.is_anonymous()

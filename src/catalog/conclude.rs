@@ -86,7 +86,22 @@ impl Catalog {
             .collect();
         let keywords: Vec<&[u32]> = public.iter().map(|(.., content)| &content.keywords[..]).collect();
         let structure = Structure::new(&listings, &links, &next, &keywords);
-        Self { site: survey.site.clone(), progress: Progress::Starting, structure, standings, listings }
+        let is_turned_away = |(entry, verdict): &(&Entry, &Own)| matches!(verdict, Own::Not(reason) if entry.finding.is_some() || *reason == NotListed::Disallowed);
+        let turned_away = survey
+            .pages
+            .values()
+            .zip(&verdicts)
+            .filter(is_turned_away)
+            .map(|(entry, _)| entry.page.clone())
+            .collect();
+        Self {
+            turned_away,
+            site: survey.site.clone(),
+            progress: Progress::Starting,
+            structure,
+            standings,
+            listings,
+        }
     }
 }
 
@@ -104,6 +119,7 @@ fn judge(entry: &Entry, reach: Reach, login_box: Option<u64>, survey: &Survey) -
             NotListed::PasswordForm
         }
         (_, Reach::Unlinked) => NotListed::Unlinked,
+        (_, Reach::Disallowed) if survey.robots.is_none() => NotListed::Pending,
         (_, Reach::Disallowed) => NotListed::Disallowed,
         (Some(Finding::Html(_)), _) => return Own::Public,
         (None, _) if entry.failures > 0 => NotListed::Unreachable,

@@ -23,7 +23,7 @@ use crate::page::{Page, PageKey};
 use crate::patterns::Patterns;
 use crate::site_url::SiteUrl;
 use crate::visitor::Seconds;
-pub use crawler::{Crawler, Notice, Setup};
+pub use crawler::{Crawler, Notice, Relay, Setup, Tip};
 pub use discover::public_url as discover_public_url;
 pub use fetch::{Answer, Fetcher, Wanted};
 pub use inspect::read_head;
@@ -36,6 +36,8 @@ pub struct Catalog {
     pub site: Option<SiteUrl>,
     pub progress: Progress,
     pub structure: Structure,
+    /// Pages that were fetched and are not public, or that robots.txt disallows.
+    pub turned_away: Vec<Page>,
     standings: HashMap<PageKey, Standing>,
     listings: Vec<Listing>,
 }

@@ -84,6 +84,11 @@ fn walk(survey: &Survey, seeds: &[Page], crawl: bool) -> Vec<Reach> {
             _ => {}
         }
     }
+    for (reach, entry) in reach.iter_mut().zip(survey.pages.values()) {
+        if *reach == Reach::Unlinked && !robots.allows(&entry.page) {
+            *reach = Reach::Disallowed;
+        }
+    }
     reach
 }
 

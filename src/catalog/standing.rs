@@ -67,13 +67,15 @@ impl NotListed {
             Self::Pending => "Wait until a person has visited it and its turn has come, or run with --crawl.",
             Self::Unreachable => "See the origin's own log.",
             Self::Status(_) | Self::Redirects => {
-                "If the site answers only to its own host name, set --public-url to that name. \
+                "That is right for a page that is private or gone. If the site answers only to its own host name, set --public-url to that name. \
                  If it lives under a sub-path, add that path to --origin."
             }
             Self::Excluded => "Change those patterns.",
             Self::Untitled => "Give pages a <title>.",
-            Self::NotHtml | Self::Noindex | Self::PasswordForm | Self::OptedOut | Self::View => {
-                "Only pages that are open to everyone and to search engines are recommended."
+            Self::OptedOut => "Remove its X-Awars header or awars meta tag.",
+            Self::Noindex => "Remove noindex from its robots meta tag or X-Robots-Tag.",
+            Self::NotHtml | Self::PasswordForm | Self::View => {
+                "That is as intended, and no setting changes it."
             }
         }
     }

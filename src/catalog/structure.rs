@@ -102,7 +102,7 @@ impl<'a> Relater<'a> {
             // Manuals link each page to the one before and after it, whatever those are about.
             let is_paging = [self.next, &self.previous]
                 .iter()
-                .any(|pages| from < pages.len() && pages[from].contains(&(to as u32)));
+                .any(|pages| pages.get(from).is_some_and(|pages| pages.contains(&(to as u32))));
             ((self.links[from].len() * self.places[to].len()) as f32).sqrt().recip()
                 * if is_paging { 0.3 } else { 1.0 }
         };

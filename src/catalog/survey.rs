@@ -10,7 +10,7 @@ use crate::directives::Directives;
 use crate::page::{Page, PageKey};
 use crate::site_url::SiteUrl;
 use crate::store::Stored;
-use crate::visitor::Seconds;
+use crate::visitor::{DAY, Seconds};
 
 pub const MAX_PAGES: usize = 400_000;
 
@@ -125,6 +125,18 @@ impl Survey {
 
     pub(super) fn root(&self) -> Option<Page> {
         Page::parse(self.site.as_ref()?.prefix())
+    }
+
+    /// Undoes what a clock that ran ahead has written, which would put off the next checks.
+    pub(super) fn forget_future(&mut self, now: Seconds) {
+        let mend = |due: &mut Seconds| *due = if *due > now + DAY { now } else { *due };
+        mend(&mut self.robots_due);
+        self.sitemaps.values_mut().for_each(|sitemap| mend(&mut sitemap.due));
+        for entry in self.pages.values_mut() {
+            [&mut entry.due, &mut entry.doubted, &mut entry.checked, &mut entry.first_seen]
+                .into_iter()
+                .for_each(mend);
+        }
     }
 
     /// Keeps every verdict, but has it checked again.

@@ -1,6 +1,6 @@
 //! `awars check`.
 
-use anyhow::{Result, bail};
+use anyhow::{Result, ensure};
 use clap::Args;
 
 use super::serve::Where;
@@ -15,23 +15,31 @@ pub struct Check {
 
 impl Check {
     pub fn run(self, files: &Files) -> Result<()> {
-        let (all, mut count) = (self.site.apply(files.config()?), 0);
+        let all = self.site.apply(files.config()?);
         crate::serve::validate(&all)?;
+        let mut findings = check::addresses(&all);
         for config in all.sites()? {
-            let mut findings = Vec::from_iter(check::data_directory(&config));
+            let first = findings.len();
+            findings.extend(
+                check::data_directory(&config)
+                    .into_iter()
+                    .chain(check::stored_files(&config))
+                    .chain(check::redis(&config)),
+            );
             for endpoint in &config.origin {
                 findings.extend(block_on(check::server(&config, endpoint))??);
             }
-            let name = if all.site.is_empty() { String::new() } else { format!("{}: ", config.name()) };
-            findings.iter().for_each(|finding| {
-                println!("{name}{}\n  {}", finding.problem.replace(char::is_control, " "), finding.fix)
-            });
-            count += findings.len();
+            if !all.site.is_empty() {
+                findings[first..]
+                    .iter_mut()
+                    .for_each(|finding| finding.problem.insert_str(0, &format!("{}: ", config.name())));
+            }
         }
-        if count > 0 {
-            bail!("problems found: {count}");
-        }
-        println!("The configuration is valid, and nothing stands in the panel's way.");
+        findings.iter().for_each(|finding| {
+            println!("{}\n  {}", finding.problem.replace(char::is_control, " "), finding.fix)
+        });
+        ensure!(findings.is_empty(), "problems found: {}", findings.len());
+        println!("No problem was found. `awars explain /` says whether a page gets a panel.");
         Ok(())
     }
 }

@@ -4,13 +4,14 @@ use std::io::Write;
 
 use anyhow::{Context, Result};
 use clap::Args;
-use http::header::{ACCEPT, ACCEPT_ENCODING, HOST, USER_AGENT};
-use http::{HeaderMap, HeaderName, HeaderValue, Method};
+use http::header::{ACCEPT, ACCEPT_ENCODING, CONTENT_TYPE, HOST, LOCATION, USER_AGENT};
+use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode};
 
 use super::serve::Where;
 use super::{Files, block_on, stdout};
 use crate::augment::{Occasion, Settings};
-use crate::catalog::Progress;
+use crate::catalog::{NotListed, Progress};
+use crate::fields::{is_html, value};
 use crate::model::Share;
 use crate::page::{Page, split_absolute};
 use crate::serve::rehearse;
@@ -72,7 +73,15 @@ impl Explain {
         let (advisor, page, mut out) = (&found.advisor, Page::parse(target), stdout());
         let catalog = &advisor.catalog;
 
-        writeln!(out, "{} answers {}.", page.as_ref().map_or("The page", Page::as_str), found.status)?;
+        let field = |name| value(&found.headers, name).escape_ascii().to_string();
+        let target =
+            if found.status.is_redirection() { format!(", to {}", field(LOCATION)) } else { String::new() };
+        writeln!(
+            out,
+            "{} answers {}{target}.",
+            page.as_ref().map_or("The page", Page::as_str),
+            found.status
+        )?;
         match (found.outcome, &page) {
             (Some(Err(reason)), _) => writeln!(
                 out,
@@ -102,7 +111,7 @@ impl Explain {
             _ => writeln!(
                 out,
                 "Panel: no, because it is sent as `{}`, and only text/html gets one.",
-                found.media_type
+                field(CONTENT_TYPE)
             )?,
         }
         if let Some(page) = page {
@@ -120,6 +129,11 @@ impl Explain {
                             "  But nearly every page links to it, so panels leave it out. Set panel.site_wide_links = true, or pin it."
                         )?;
                     }
+                }
+                (Some(NotListed::Unlinked), _)
+                    if found.status != StatusCode::OK || !is_html(&found.headers) =>
+                {
+                    writeln!(out, "Recommended: no, because it is not a page.")?
                 }
                 (reason, _) => reason.iter().try_for_each(|reason| {
                     writeln!(out, "Recommended: no, because {reason}.\n  {}", reason.remedy())

@@ -51,7 +51,7 @@ impl Report {
             "there is no data directory at {}: run `awars serve` first",
             data_dir.path().display()
         );
-        let effect: Effect = store::load(&data_dir.effect())?.unwrap_or_default();
+        let effect = store::load::<Effect>(&data_dir.effect())?.unwrap_or_default().of_fleet(&data_dir)?;
         let mut survey: Survey = store::load(&data_dir.catalog())?.unwrap_or_default();
         let catalog = Arc::new(Catalog::from_survey(&mut survey, &(&config).into()));
         let (advisor, settings) = (

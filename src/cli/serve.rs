@@ -7,6 +7,7 @@ use clap::Args;
 
 use super::Files;
 use crate::config::{Address, Config, Messages};
+use crate::fleet::Server;
 use crate::proxy::Endpoint;
 use crate::site_url::SiteUrl;
 
@@ -22,6 +23,9 @@ pub struct Where {
     /// Let the catalog follow links that nobody has visited yet
     #[arg(long, env = "AWARS_CRAWL", value_parser = clap::builder::FalseyValueParser::new())]
     crawl: bool,
+    /// Act as one with other replicas, through this Redis or Valkey server
+    #[arg(long, env = "AWARS_REDIS", value_name = "URL", hide_env_values = true)]
+    redis: Option<Server>,
     #[command(flatten)]
     listening: Listening,
 }
@@ -45,6 +49,7 @@ impl Where {
             config.origin.clone_from(&self.origin);
         }
         config.public_url = self.public_url.clone().or(config.public_url);
+        config.redis = self.redis.clone().or(config.redis);
         config.catalog.crawl |= self.crawl;
         self.listening.apply(config)
     }

@@ -13,6 +13,7 @@ use serde::Deserialize;
 
 use crate::client::TrustedProxies;
 use crate::data_dir::DataDir;
+use crate::fleet::{Server, Space};
 use crate::model::{Engine, Recipe, Share, Support, Weight};
 use crate::page::Page;
 use crate::patterns::Patterns;
@@ -41,6 +42,8 @@ pub struct Config {
     pub admin: Option<Address>,
     pub admin_token: Option<String>,
     pub messages: Messages,
+    #[serde(deserialize_with = "optional")]
+    pub redis: Option<Server>,
     pub threads: Option<NonZeroUsize>,
     pub data_dir: PathBuf,
     #[serde(deserialize_with = "parsed")]
@@ -75,6 +78,7 @@ impl Default for Config {
             admin: None,
             admin_token: None,
             messages: Messages::Text,
+            redis: None,
             threads: None,
             data_dir: "awars-data".into(),
             personalize: Personalize::Auto,
@@ -99,6 +103,35 @@ impl Config {
             (None, secure) if self.tls.is_on() && secure.port() == 443 => (secure.ip(), 80).into(),
             (None, _) => ([127, 0, 0, 1], 8080).into(),
         }
+    }
+
+    /// Where visitors reach the site, given the address that the catalog has learned from the origin.
+    pub fn visitors_address(&self, learned: &SiteUrl) -> SiteUrl {
+        let is_private =
+            |origin: &Endpoint| origin.url.authority() == learned.authority() && !origin.has_public_name();
+        let mut own = self.listen_address();
+        if own.ip().is_unspecified() {
+            own.set_ip([127, 0, 0, 1].into());
+        }
+        let direct = format!("{}://{own}{}", learned.url().scheme(), learned.prefix()).parse().ok();
+        self.public_url
+            .clone()
+            .or(direct.filter(|_| self.origin.iter().any(is_private)))
+            .unwrap_or_else(|| learned.clone())
+    }
+
+    pub fn host_override(&self) -> Option<http::HeaderValue> {
+        self.origin_host.clone().map(|host| host.0)
+    }
+
+    /// Replicas are of one site if they have the same public address or, without one, the same origin.
+    pub fn fleet(&self) -> Option<Space> {
+        let site = self.public_url.as_ref().map(ToString::to_string).or(self
+            .origin
+            .iter()
+            .map(ToString::to_string)
+            .min());
+        Some(Space::new(self.redis.as_ref()?, &site?))
     }
 
     pub fn data_dir(&self) -> DataDir {
@@ -270,6 +303,8 @@ pub struct Limits {
     pub idle: Duration,
     #[serde(deserialize_with = "duration")]
     pub drain: Duration,
+    #[serde(deserialize_with = "duration")]
+    pub redis: Duration,
 }
 
 impl Default for Limits {
@@ -284,6 +319,7 @@ impl Default for Limits {
             first_byte: Duration::from_secs(60),
             idle: Duration::from_secs(600),
             drain: Duration::from_secs(20),
+            redis: Duration::from_millis(3),
         }
     }
 }

@@ -6,6 +6,7 @@ mod read;
 mod tally;
 mod window;
 
+use std::collections::HashSet;
 use std::hash::Hasher;
 use std::path::Path;
 
@@ -147,9 +148,18 @@ impl<'a> History<'a> {
         tally: &mut Tally,
     ) -> Result<(Traffic, Staged)> {
         let listing = |folder: &Path| format!("cannot list {}", folder.display());
-        let folder = self.data_dir.imports();
-        for path in files_in(&folder, |name| name.ends_with(".awars")).with_context(|| listing(&folder))? {
-            if !self.is_staged(&path) {
+        let (folder, peers) = (self.data_dir.imports(), self.data_dir.peers());
+        let files = |folder: &Path, ending: &str| {
+            files_in(folder, |name| name.ends_with(ending)).with_context(|| listing(folder))
+        };
+        // An import that another replica has withdrawn is empty, and one that several made counts once.
+        let copies = files(&peers, ".import")?
+            .into_iter()
+            .filter(|path| path.metadata().is_ok_and(|file| file.len() > 0));
+        let mut names: HashSet<_> =
+            self.staged.0.iter().map(|draft| draft.path.file_prefix().map(ToOwned::to_owned)).collect();
+        for path in files(&folder, ".awars")?.into_iter().chain(copies) {
+            if names.insert(path.file_prefix().map(ToOwned::to_owned)) {
                 let file: Traffic = store::load(&path)
                     .context("delete this import, and import its log again")?
                     .unwrap_or_default();
@@ -160,11 +170,13 @@ impl<'a> History<'a> {
         let (mut traffic, mut reader) =
             (self.imported, Reader { cleaner: Cleaner { key, ..Cleaner::default() }, ..Reader::default() });
         let (imported, mut logs) = (traffic.views.len(), Vec::new());
-        for path in log_files(&self.data_dir.access_log()).with_context(|| listing(self.data_dir.path()))? {
+        let own_logs =
+            log_files(&self.data_dir.access_log()).with_context(|| listing(self.data_dir.path()))?;
+        for path in files(&peers, ".log")?.into_iter().chain(own_logs) {
             logs.extend(path.metadata().and_then(|file| file.modified()).map(|modified| (path, modified)));
         }
         let mut own = Vec::new();
-        for path in window::newest_logs_within(logs) {
+        for path in window::newest_logs_within(logs, now) {
             if reader.tally.views < max_views as u64 {
                 own.push(reader.read_own_log(&path)?);
             }

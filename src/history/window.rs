@@ -12,10 +12,14 @@ const WINDOW: Seconds = 90 * DAY;
 const CLOCK_SLACK: Seconds = 2;
 
 /// The logs last written recently enough to hold a view within the window, the newest first.
-pub fn newest_logs_within(mut logs: Vec<(PathBuf, SystemTime)>) -> impl Iterator<Item = PathBuf> {
+pub fn newest_logs_within(
+    mut logs: Vec<(PathBuf, SystemTime)>,
+    now: Seconds,
+) -> impl Iterator<Item = PathBuf> {
     logs.sort_by_key(|(_, modified)| *modified);
     // The newest file may be empty, so the one before it marks the end.
-    let oldest = logs.iter().rev().nth(1).map_or(0, |(_, end)| seconds(*end).saturating_sub(WINDOW + DAY));
+    let oldest =
+        logs.iter().rev().nth(1).map_or(0, |(_, end)| seconds(*end).min(now).saturating_sub(WINDOW + DAY));
     logs.into_iter().rev().filter(move |(_, modified)| seconds(*modified) >= oldest).map(|(path, _)| path)
 }
 

@@ -35,10 +35,10 @@ impl Model {
     pub fn evidence(&self, engine: Engine, trail: &Trail, page: u32) -> String {
         match (engine, self.rules(engine), &self.blend) {
             (Engine::Blend, Some(rules), Some(blend)) => {
-                let parts =
-                    blend.explain(rules, trail, page).into_iter().take(3).filter(|(_, share)| *share >= 0.05);
+                let parts = blend.explain(rules, trail, page).into_iter().filter(|(_, share)| *share >= 0.05);
                 parts
-                    .map(|(kind, share)| format!("{kind} ({:.0}%)", share * 100.0))
+                    .zip([" of its score", "", ""])
+                    .map(|((kind, share), unit)| format!("{kind} ({:.0}%{unit})", share * 100.0))
                     .collect::<Vec<_>>()
                     .join(", ")
             }

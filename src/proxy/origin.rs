@@ -156,7 +156,7 @@ impl Origin {
         }
         let (turn, now) = (self.turn.fetch_add(1, Relaxed) % count, now());
         (turn..turn + count)
-            .find(|at| self.servers[at % count].resting_until.load(Relaxed) <= now)
+            .find(|at| self.servers[at % count].resting_until.load(Relaxed).wrapping_sub(now + 1) >= REST)
             .unwrap_or(turn)
     }
 
@@ -203,7 +203,12 @@ impl Server {
             }
         });
         match outcome.await.map_err(|failure| (failure, false))? {
-            Ok(response) => Ok(OriginBody::hold(response, connection, self.clone(), pool)),
+            Ok(response) => {
+                if response.status().is_server_error() {
+                    self.count_failure(&format_args!("it answered {}", response.status()));
+                }
+                Ok(OriginBody::hold(response, connection, self.clone(), pool))
+            }
             Err(_) if upload.progress().is_some_and(|progress| progress.broken) => {
                 Err((Failure::UploadBroken, false).into())
             }
@@ -241,14 +246,18 @@ impl Server {
         }
     }
 
+    fn count_failure(&self, failure: &dyn std::fmt::Display) {
+        let mut failures = lock(&self.failures);
+        *failures = (failures.0 + 1, Some((now(), failure.to_string())));
+    }
+
     pub fn report(&self, failure: &Failure) {
         let is_ours = matches!(failure, Failure::Connect(cause) if matches!(Errno::from_io_error(cause), Some(Errno::MFILE | Errno::NFILE)));
         if failure.is_the_visitors() {
             return;
         } else if !is_ours {
             self.resting_until.store(now() + REST, Relaxed);
-            let mut failures = lock(&self.failures);
-            *failures = (failures.0 + 1, Some((now(), failure.to_string())));
+            self.count_failure(failure);
         }
         match (self.complaints.allows(now()), is_ours) {
             (true, true) => tracing::error!("awars is out of file descriptors: {failure}"),

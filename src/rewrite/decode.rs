@@ -144,6 +144,17 @@ pub fn decode_whole(coding: Coding, mut input: &[u8], limit: usize) -> io::Resul
     Ok(Decoded { complete: decoder.is_complete() && input.is_empty(), bytes })
 }
 
+pub fn inflates_past(coding: Coding, mut input: &[u8], limit: usize) -> bool {
+    let (Ok(mut decoder), mut piece, mut length) = (Decoder::new(coding), Vec::new(), 0) else {
+        return false;
+    };
+    while length <= limit && decoder.step(&mut input, &mut piece).unwrap_or(false) {
+        length += piece.len();
+        piece.clear();
+    }
+    length > limit
+}
+
 /// libdeflate is much faster than a streaming decoder, but reads only the first member. A member
 /// ends with its length, so if that occurs only at the end of the input, there is no other.
 fn gunzip_one_member(input: &[u8], limit: usize) -> Option<Vec<u8>> {

@@ -5,6 +5,7 @@
 //! tags that the page's own elements miss.
 
 use std::borrow::Cow;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, LazyLock, Mutex};
 
@@ -66,6 +67,8 @@ pub enum Unsuitable {
     TooComplex,
     Undecodable,
     CutShort,
+    /// The parser panicked.
+    Failed,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -172,8 +175,8 @@ impl Locator {
         if !lock(&self.findings).is_document {
             return Err(Unsuitable::NotADocument);
         }
+        let verdict = self.parse(PROBE);
         let at_end = |verdict: &Verdict| verdict.as_ref().is_ok_and(|spot| spot.offset == self.fed);
-        let verdict = self.parser.write(PROBE).err().and_then(|_| lock(&self.findings).verdict.take());
         verdict.filter(at_end).unwrap_or(Err(Unsuitable::Unclosed))
     }
 
@@ -188,12 +191,15 @@ impl Locator {
     }
 
     fn parse(&mut self, bytes: &[u8]) -> Option<Verdict> {
-        // A handler stops the parser with an error. Any other error is its memory limit.
-        bytes
-            .chunks(FEED_BYTES)
-            .try_for_each(|piece| self.parser.write(piece))
-            .err()
-            .map(|_| lock(&self.findings).verdict.take().unwrap_or(Err(Unsuitable::TooComplex)))
+        let written = catch_unwind(AssertUnwindSafe(|| {
+            bytes.chunks(FEED_BYTES).try_for_each(|piece| self.parser.write(piece))
+        }));
+        match written {
+            Ok(Ok(())) => None,
+            // A handler stops the parser with an error. Any other error is its memory limit.
+            Ok(Err(_)) => Some(lock(&self.findings).verdict.take().unwrap_or(Err(Unsuitable::TooComplex))),
+            Err(_) => Some(Err(Unsuitable::Failed)),
+        }
     }
 
     fn read_lead(&mut self, bytes: &[u8]) -> Result<(), Unsuitable> {

@@ -26,6 +26,9 @@ use prepared::PreparedPages;
 pub use replay::Replay;
 pub use stream::Spliced;
 
+/// A body that arrives at once and inflates to more than this is no page, and is passed on unread.
+const MAX_INFLATED_BYTES: usize = 64 << 20;
+
 /// Told once what was found, and answers with the fragment to insert, if any.
 pub type Supplier = Box<dyn FnOnce(Result<&Facts, Unsuitable>) -> Option<Vec<u8>> + Send>;
 
@@ -63,6 +66,10 @@ impl Rewriter {
             return stream::start(body, format, &self.placement, supplier);
         };
         let Some(page) = self.analyse(&wire, format) else {
+            if decode::inflates_past(format.coding, &wire, MAX_INFLATED_BYTES) {
+                supplier(Err(Unsuitable::TooComplex));
+                return Rewritten::Untouched(body);
+            }
             return stream::start(body, format, &self.placement, supplier);
         };
         match page.splice(format, supplier) {

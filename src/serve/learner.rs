@@ -1,6 +1,7 @@
 //! Keeps a running site's model fresh: loads one that `mine` wrote, and mines by itself.
 
 use std::os::unix::fs::MetadataExt;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant, SystemTime};
@@ -79,9 +80,13 @@ impl Learner {
         let by_size = (INTERVAL_PER_SESSION * self.state.advisor().model.provenance.sessions)
             .clamp(MIN_INTERVAL, MAX_INTERVAL);
         let is_due = self.last_run.elapsed() >= by_size.max(self.last_duration * DUTY_CYCLE);
-        let is_stale = self.mined != Some((self.state.views(), config.recipe()));
-        if self.state.mining_is_wanted.swap(false, Relaxed) || config.automatic && is_due && is_stale {
-            (self.mined, self.last_run) = (Some((self.state.views(), config.recipe())), Instant::now());
+        let is_stale = self.mined != Some((self.state.all_views(), config.recipe()));
+        if self.state.may_mine()
+            && (self.state.mining_is_wanted.swap(false, Relaxed) || config.automatic && is_due && is_stale)
+        {
+            // Not at the lowest priority, which would keep requests waiting for the log's lock.
+            self.state.log.flush(now());
+            (self.mined, self.last_run) = (Some((self.state.all_views(), config.recipe())), Instant::now());
             if let Err(fault) = in_background(|| self.mine(config)).flatten() {
                 tracing::error!("mining failed, and the current model stays: {fault:#}");
             }
@@ -119,16 +124,17 @@ impl Learner {
     }
 
     fn install(&mut self, model: Model) {
-        self.state.set_model(Arc::new(model));
-        self.catalog_is_told = false;
+        match catch_unwind(AssertUnwindSafe(|| self.state.set_model(Arc::new(model)))) {
+            Ok(()) => self.catalog_is_told = false,
+            Err(_) => tracing::error!("the new model does not work. Run `awars mine` to make another"),
+        }
     }
 
     fn mine(&mut self, config: &Mining) -> Result<()> {
-        self.state.log.flush(now());
         let current = self.state.advisor();
         let (recipe, tally) = (config.recipe().or(current.model.provenance.recipe), &mut Tally::default());
         let (traffic, _) = History::new(&self.data_dir, &|name| current.catalog.canonical(name)).complete(
-            self.state.key,
+            self.state.key(),
             now(),
             MAX_VIEWS,
             tally,
@@ -148,7 +154,7 @@ impl Learner {
             ensure_no_worse(&model, &current.model, &visits)?;
         }
         // A model that the owner has mined meanwhile may hold an import that this one lacks.
-        if self.stamp_on_disk() == self.stamp {
+        if self.stamp_on_disk() == self.stamp && self.state.may_mine() {
             store::save(&self.data_dir.model(), &model)?;
             self.stamp = self.stamp_on_disk();
             self.install(model);

@@ -1,8 +1,10 @@
 //! Puts a running proxy together, reloads it, and takes it apart again.
 
+mod custody;
 mod front;
 mod https;
 mod learner;
+mod member;
 mod rehearsal;
 mod site;
 mod sites;
@@ -41,8 +43,9 @@ pub fn run(load: impl Fn() -> Result<Config>, started: impl FnOnce(SocketAddr, A
     let mut hangup = listen_for(SignalKind::hangup())?;
     let (mut terminate, mut interrupt) =
         (listen_for(SignalKind::terminate())?, listen_for(SignalKind::interrupt())?);
+    // Unheard, this signal would end the process when a log outgrows `ulimit -f`.
+    let _file_too_large = listen_for(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw()))?;
     raise_descriptor_limit();
-
     let (mut server, address) = Server::start(load()?)?;
     started(address, server.sites.fleet.clone());
     while control.block_on(async {
@@ -117,13 +120,14 @@ impl Server {
                 config.admin,
                 config.admin_token.clone(),
                 config.messages,
+                config.redis.clone(),
                 config.threads,
                 config.session.max_visits,
             )
         };
         if fixed(&config) != fixed(&self.config.load()) {
             tracing::warn!(
-                "addresses to listen on, admin_token, messages, threads and session.max_visits change only with a restart"
+                "addresses to listen on, admin_token, messages, redis, threads and session.max_visits change only with a restart"
             );
         }
         self.config.store(Arc::new(config));

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use http::header::{CONTENT_TYPE, HOST};
+use http::header::HOST;
 use http::{HeaderMap, Method, Request, StatusCode};
 use http_body_util::BodyExt;
 
@@ -15,7 +15,7 @@ use crate::access_log::AccessLog;
 use crate::augment::{Advisor, NoPanel, SiteState};
 use crate::catalog::Crawler;
 use crate::config::Config;
-use crate::fields::value;
+use crate::fields::is_html;
 use crate::page::Page;
 use crate::proxy::{Listeners, Origin, Upload};
 use crate::session::Sessions;
@@ -26,7 +26,7 @@ const CATALOG_PATIENCE: Duration = Duration::from_secs(15);
 
 pub struct Rehearsal {
     pub status: StatusCode,
-    pub media_type: String,
+    pub headers: HeaderMap,
     /// `None` if the answer was not HTML.
     pub outcome: Option<Result<(), NoPanel>>,
     pub advisor: Arc<Advisor>,
@@ -40,15 +40,10 @@ pub async fn rehearse(
 ) -> Result<Rehearsal> {
     let (plan, data_dir, scratch) = (SitePlan::new(config)?, config.data_dir(), tempfile::tempdir()?);
     let (log, (notices, _unheard)) =
-        (AccessLog::open(scratch.path().join("log"))?, tokio::sync::mpsc::channel(1));
-    let state = Arc::new(SiteState::new(
-        VisitorKey::default(),
-        log,
-        Sessions::new(1),
-        Default::default(),
-        data_dir.is_switched_off(),
-        notices,
-    ));
+        (AccessLog::new(scratch.path().join("log")), tokio::sync::mpsc::channel(1));
+    let mut state = SiteState::new(VisitorKey::default(), log, Sessions::new(1), notices);
+    state.switch = store::load(&data_dir.switch())?.unwrap_or_default();
+    let state = Arc::new(state);
     let model: Arc<crate::model::Model> = Arc::new(store::load(&data_dir.model())?.unwrap_or_default());
     state.set_model(model.clone());
     let publishing = state.clone();
@@ -66,10 +61,11 @@ pub async fn rehearse(
         None,
         config.limits,
     )?;
-    front.routes.store(Arc::new(Routes { fallback: Some(plan.into_service(&state).0), ..Routes::default() }));
+    front.routes.store(Arc::new(Routes { fallback: Some(plan.service(&state)), ..Routes::default() }));
     listeners.serve(listener, None, front);
 
     let site = state.advisor().catalog.site.clone().unwrap_or_else(|| config.origin[0].url.clone());
+    let site = config.visitors_address(&site);
     headers.entry(HOST).or_insert(site.authority().parse()?);
     if site.is_https() {
         headers.entry(crate::client::X_FORWARDED_PROTO).or_insert("https".parse()?);
@@ -88,10 +84,7 @@ pub async fn rehearse(
             > 0)
         .then_some(Ok(())))
     };
-    while crate::fields::is_html(&head.headers)
-        && outcome().is_none()
-        && matches!(body.frame().await, Some(Ok(_)))
-    {}
-    let media_type = value(&head.headers, CONTENT_TYPE).escape_ascii().to_string();
-    Ok(Rehearsal { status: head.status, media_type, outcome: outcome(), advisor: state.advisor() })
+    while is_html(&head.headers) && outcome().is_none() && matches!(body.frame().await, Some(Ok(_))) {}
+
+    Ok(Rehearsal { status: head.status, headers: head.headers, outcome: outcome(), advisor: state.advisor() })
 }

@@ -9,6 +9,7 @@ use super::front::Routes;
 use super::site::{RunningSite, SitePlan};
 use crate::admin::Fleet;
 use crate::config::Config;
+use crate::visitor::now;
 
 pub struct Sites {
     pub fleet: Arc<Fleet>,
@@ -47,12 +48,13 @@ impl Sites {
         let mut routes = Routes { trusted: config.trusted_proxies.clone(), https_port, ..Routes::default() };
         let (mut kept, mut list) = (Vec::new(), Vec::new());
         for (plan, started) in plans {
-            let site_config = plan.config().clone();
-            let Some(site) = started.or_else(|| Some(self.running.swap_remove(self.position(&site_config)?)))
+            let site_config = plan.config();
+            let Some(site) = started.or_else(|| Some(self.running.swap_remove(self.position(site_config)?)))
             else {
                 continue;
             };
-            let (service, handle) = site.adopt(plan);
+            site.adopt(&plan);
+            let service = plan.service(&site.state);
             if !config.site.is_empty() {
                 routes
                     .by_host
@@ -61,7 +63,7 @@ impl Sites {
             if site_config.data_dir == config.data_dir {
                 routes.fallback = Some(service);
             }
-            list.push(handle);
+            list.push(plan.handle(&site.state));
             kept.push(site);
         }
         self.routes.store(Arc::new(routes));
@@ -70,7 +72,7 @@ impl Sites {
     }
 
     pub fn reopen_logs(&self) {
-        self.running.iter().for_each(RunningSite::reopen_log);
+        self.running.iter().for_each(|site| site.state.log.reopen(now()));
     }
 
     /// A site is known by its data directory.

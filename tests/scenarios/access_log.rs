@@ -10,7 +10,7 @@ use crate::support::{Origin, Proxy, Reply, wait_until};
 const LOG: &str = "awars-data/access.log";
 
 /// Each line's ident, request, status and size, having checked that it is strict CLF.
-fn entries(log: &str) -> Vec<String> {
+pub fn entries(log: &str) -> Vec<String> {
     let strict = Regex::new(
         r#"^[\d.]+ (v1|[a-z-]+)(?:\.[0-9a-f]{16}(?:\.p)?)? - \[\d\d/\w{3}/\d{4}:\d\d:\d\d:\d\d \+0000\] "([^"]*) HTTP/1.1" (\d{3}) (\d+|-)$"#,
     );

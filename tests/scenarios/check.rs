@@ -6,7 +6,7 @@ use crate::support::{Folder, Origin, Reply};
 /// The one problem that is found, with its fix.
 #[track_caller]
 fn problem(folder: &Folder, arguments: &str) -> String {
-    let output = folder.output(&format!("check {arguments}"), b"");
+    let output = folder.output(&format!("check --listen 0 {arguments}"), b"");
     let said = String::from_utf8(output.stdout).unwrap();
     assert!(output.status.code() == Some(1) && said.lines().count() == 2, "{said}");
     said
@@ -19,7 +19,7 @@ fn a_healthy_site_passes_and_nothing_is_written() {
     for policy in ["default-src 'self'", "default-src 'none'; style-src *", "script-src 'none'"] {
         origin.set("/", Reply::redirect(302, "/a"));
         origin.set("/a", Reply::page("Home", "").with(&format!("Content-Security-Policy: {policy}")));
-        assert!(folder.run(&format!("check --origin {}", origin.url())).contains("nothing stands"));
+        assert!(folder.run(&format!("check --listen 0 --origin {}", origin.url())).contains("No problem"));
     }
     assert!(!folder.path("awars-data").exists());
 }
@@ -32,6 +32,12 @@ fn faults_of_the_site_are_found() {
         ("redirects in a loop", Reply::redirect(301, "/")),
         ("bypasses the proxy", Reply::page("Home", &format!("<a href='{}/a'>a</a>", origin.url()))),
         ("set ignore_no_transform", home().with("Cache-Control: no-transform")),
+        (
+            "bypasses the proxy",
+            Reply::page("Home", &format!("<a href=//localhost:{}/>a</a>", origin.address.port())),
+        ),
+        ("takes its address to be", Reply::html("<link rel=canonical href=http://127.0.0.1:9/>")),
+        ("opts out", home().with("X-Awars: off")),
         ("says noindex", home().with("X-Robots-Tag: noindex")),
         ("says noindex", Reply::html("<meta name=robots content=none>")),
         ("Add 'self' to style-src", home().with("Content-Security-Policy: style-src 'nonce-a'")),
@@ -46,6 +52,8 @@ fn faults_of_the_site_are_found() {
     origin.set("/", home());
     origin.set("/robots.txt", Reply::file("text/plain", "User-agent: *\nDisallow: /"));
     assert!(problem(&folder, &format!("--origin {}", origin.url())).contains("robots.txt bans"));
+    origin.set("/robots.txt", Reply::status(500));
+    assert!(problem(&folder, &format!("--origin {}", origin.url())).contains("robots.txt cannot be read"));
 }
 
 #[test]
@@ -60,6 +68,7 @@ fn faults_of_the_set_up_are_found() {
     );
     let healthy = format!("--origin {}", Origin::with_pages(&[]).url());
     assert!(problem(&folder, &format!("{healthy} --data-dir other.pem/data")).contains("cannot be written"));
+    assert!(problem(&folder, &format!("{healthy} --admin {}", origin.address)).contains("cannot listen"));
     for (config, expected) in [
         ("orgin = 'x'", "The nearest is `origin`"),
         ("panel.template = 'missing'", "cannot read missing"),
@@ -67,6 +76,6 @@ fn faults_of_the_set_up_are_found() {
         ("tls.certificates = [{certificate = 'none.pem', key = 'none.key'}]", "none.pem"),
     ] {
         folder.write("proxy.toml", config);
-        assert!(folder.fail(&format!("check {healthy}")).contains(expected), "{expected}");
+        assert!(folder.fail(&format!("check --listen 0 {healthy}")).contains(expected), "{expected}");
     }
 }

@@ -110,6 +110,7 @@ fn the_switch_acts_at_once_and_outlasts_a_restart() {
     proxy.assert_no_panel("switched_off", || proxy.get("/a", &[]));
     let proxy = proxy.stop().serve_ready(&origin);
     proxy.assert_no_panel("switched_off", || proxy.get("/a", &[]));
+    assert_eq!(api(&proxy, "recommend?page=/a")["links"], json!([]));
     proxy.act("panel-on");
     assert_eq!(proxy.visit(1, "/a", &[]).links(), ["/b"]);
 }
@@ -235,4 +236,19 @@ fn an_owner_can_use_every_page_of_the_demos_dashboard() {
     look("rules");
     browser.click("[rel=next]");
     shows("main", "51 to 100");
+}
+
+#[test]
+fn server_errors_hidden_panels_and_refused_pages_are_shown() {
+    let origin = Origin::with_pages(&["/a", "/secret"]);
+    origin.set("/secret", Reply::status(403));
+    origin.set("/broken", Reply::status(500));
+    let proxy = Proxy::before(&origin, "catalog.crawl = true\npanel.hide_on = ['/a']").ready();
+    proxy.get("/broken", &[]);
+    assert_eq!(
+        api(&proxy, "overview")["origin"][0]["last_failure"][1],
+        "it answered 500 Internal Server Error"
+    );
+    assert_eq!(api(&proxy, "page?page=/a")["no_panel"], "the configuration excludes it");
+    assert_eq!(api(&proxy, "pages?q=secret")["pages"][0]["why_not"], "it answers 403 to an outside visitor");
 }

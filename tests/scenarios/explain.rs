@@ -122,7 +122,8 @@ fn every_reason_for_not_recommended() {
     ] {
         expect(why, explain("", reply, &["/case"], |_, _| {}));
     }
-    expect("no sitemap or fetched public page links to it", explain("", page(), &["/unlinked"], |_, _| {}));
+    let stray = explain("", page(), &["/unlinked"], |origin, _| origin.set("/unlinked", page()));
+    expect("no sitemap or fetched public page links to it", stray);
     expect(
         "it is another view of a page, such as a print view",
         explain("", page(), &["/case?printable=yes"], |_, _| {}),
@@ -132,7 +133,7 @@ fn every_reason_for_not_recommended() {
         explain("panel.never_list = ['/case']", page(), &["/case"], |_, _| {}),
     );
     let ban = |origin: &Origin, _: &Folder| {
-        origin.set("/robots.txt", Reply::file("text/plain", "User-agent: *\nDisallow: /case"))
+        origin.set("/robots.txt", Reply::file("text/plain", "User-agent: *\nDisallow: /"))
     };
     expect("robots.txt disallows it", explain("", page(), &["/case"], ban));
     // Each page names the next as its real address, and `explain` follows only a few.
@@ -146,4 +147,17 @@ fn every_reason_for_not_recommended() {
         });
     };
     expect("it has not been fetched yet", explain("", page(), &["/x"], endless));
+}
+
+#[test]
+fn the_answer_is_for_the_address_that_visitors_use() {
+    let picky = |origin: &Origin, _: &Folder| {
+        let own = origin.address.to_string();
+        origin.answer("/case", move |request| {
+            if request.header("host") == Some(&own) { page() } else { Reply::redirect(301, "/case") }
+        });
+    };
+    assert!(
+        explain("", page(), &["/case"], picky).starts_with("/case answers 301 Moved Permanently, to /case.")
+    );
 }

@@ -130,3 +130,43 @@ fn a_thousand_stalled_readers_take_little_memory() {
         assert!(peak < 150);
     }
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+#[ignore = "sends a million requests"]
+fn a_million_visitors_to_a_million_addresses_take_bounded_memory() {
+    const COUNT: usize = 1_000_000;
+    const PIPELINED: usize = 50;
+    let (origin, proxy) = Proxy::with_panel("");
+    origin.script("*", |mut request, connection| {
+        // Not through the origin's routes, which would remember each request.
+        loop {
+            Reply::page("Page", "text").send(&request, connection);
+            let Some(next) = connection.read_head() else { return false };
+            request = next;
+        }
+    });
+    let (next, address) = (AtomicUsize::new(0), proxy.address);
+    let request = |number: usize| {
+        let [_, a, b, c] = (number as u32).to_be_bytes();
+        let fields = ["User-Agent: Mozilla/5.0 Firefox/130.0", &format!("X-Forwarded-For: 11.{a}.{b}.{c}")];
+        wire::head("GET", &format!("/page/{number}"), address, &fields)
+    };
+    std::thread::scope(|threads| {
+        for _ in 0..32 {
+            threads.spawn(|| {
+                let mut connection = Connection::to(address);
+                while let first @ ..COUNT = next.fetch_add(PIPELINED, Relaxed) {
+                    connection.send((first..first + PIPELINED).map(request).collect::<String>());
+                    (0..PIPELINED).for_each(|_| assert_eq!(connection.read_response().status(), 200));
+                }
+            });
+        }
+    });
+    assert!(proxy.metric("live_visits") >= 900_000 && proxy.metric("log_lines_dropped") == 0);
+    assert_eq!(proxy.get("/a", &[]).links(), ["/b"]);
+    let peak = crate::support::process::peak_megabytes(&proxy.process);
+    println!("peak memory: {peak} MB");
+    assert!(peak < 600);
+    assert_eq!(proxy.stop().read("awars-data/access.log").lines().count(), COUNT + 1);
+}

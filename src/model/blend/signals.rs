@@ -75,9 +75,7 @@ pub struct Tables {
 impl Tables {
     /// The pages for which `page` has evidence of one kind, the strongest first.
     pub fn strongest(&self, page: u32, kind: Kind) -> Vec<(u32, f32)> {
-        let neighbours = ((page as usize) < self.neighbours.len())
-            .then(|| &self.neighbours[page as usize])
-            .unwrap_or_default();
+        let neighbours = self.neighbours.get(page as usize).unwrap_or_default();
         let mut found: Vec<_> = neighbours
             .iter()
             .map(|other| (other.page, other.evidence()[kind as usize]))

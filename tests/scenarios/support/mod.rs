@@ -3,6 +3,7 @@ pub mod origin;
 pub mod process;
 pub mod proxy;
 pub mod real_site;
+pub mod redis;
 pub mod tls;
 pub mod wire;
 

@@ -1,0 +1,37 @@
+//! The panel's off switch.
+
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use serde::{Deserialize, Serialize};
+
+use crate::store::Stored;
+use crate::visitor::now;
+
+/// Its version rises with each change and is odd while the panel is off, so that replicas agree by
+/// taking the highest.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Switch(AtomicU64);
+
+impl Stored for Switch {
+    const KIND: &str = "switch";
+    const VERSION: u32 = 1;
+}
+
+impl Switch {
+    pub fn version(&self) -> u64 {
+        self.0.load(Relaxed)
+    }
+
+    pub fn is_off(&self) -> bool {
+        self.version() % 2 == 1
+    }
+
+    pub fn set_off(&self, is_off: bool) {
+        self.adopt(u64::from(now()).max(self.version() / 2 + 1) * 2 + u64::from(is_off));
+    }
+
+    /// Returns whether that was news.
+    pub fn adopt(&self, version: u64) -> bool {
+        self.0.fetch_max(version, Relaxed) < version
+    }
+}

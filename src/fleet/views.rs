@@ -1,0 +1,192 @@
+//! Carries page views to every replica's disk, as numbered batches of log lines in a stream.
+//!
+//! A sender keeps its batches for a while, and sends again those that Redis does not have. A
+//! receiver passes over numbers that it has seen. Each run writes to files of its own, so what a
+//! restart receives again is in two files, which mining counts once.
+
+use std::collections::VecDeque;
+use std::io::Read;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use redis::Script;
+
+use super::Connection;
+use crate::access_log::{Line, LineBuffer, append_lines, count_lines, date};
+use crate::data_dir::{DataDir, create_private};
+use crate::visitor::{DAY, now};
+
+/// About 2.5 million page views, as they are compressed.
+const MAX_KEPT_BYTES: usize = 64 << 20;
+const KEPT_AFTER_SENDING: Duration = Duration::from_secs(600);
+const MAX_STREAM_BYTES: usize = 256 << 20;
+const MAX_BATCH_BYTES: u64 = 32 << 20;
+const READ_AT_ONCE: usize = 64;
+/// For sending, and again for receiving, so that a backlog does not cost the lease.
+const MAX_TURN: Duration = Duration::from_secs(1);
+const REMEMBERED_SENDERS: usize = 10_000;
+
+/// Streams trim by count, and batches vary in size. So their bytes are counted beside the stream.
+const ADD: &str = "
+    local stream, size, mark, seconds = KEYS[1], KEYS[2], KEYS[3], tonumber(ARGV[5])
+    local newest = redis.call('XADD', stream, '*', 'from', ARGV[1], 'number', ARGV[2], 'lines', ARGV[3])
+    local bytes = redis.call('INCRBY', size, #ARGV[3] + 64)
+    redis.call('SET', mark, ARGV[2], 'EX', 3600)
+    redis.call('EXPIRE', stream, seconds)
+    redis.call('EXPIRE', size, seconds)
+    for _ = 1, 1000 do
+        local oldest = redis.call('XRANGE', stream, '-', '+', 'COUNT', 1)[1]
+        local age = (string.match(newest, '%d+') - string.match(oldest[1], '%d+')) / 1000
+        if oldest[1] == newest or (bytes <= tonumber(ARGV[4]) and age <= seconds) then break end
+        redis.call('XDEL', stream, oldest[1])
+        bytes = redis.call('DECRBY', size, #oldest[2][6] + 64)
+    end";
+
+#[derive(Default)]
+pub struct Outbox {
+    lines: LineBuffer,
+    batches: Mutex<Batches>,
+    received: AtomicU64,
+}
+
+#[derive(Default)]
+struct Batches {
+    kept: VecDeque<Batch>,
+    bytes: usize,
+    sealed: u64,
+    sent: u64,
+}
+
+struct Batch {
+    number: u64,
+    views: u64,
+    sealed: Instant,
+    compressed: Vec<u8>,
+}
+
+impl Outbox {
+    pub fn push(&self, line: &Line) {
+        self.lines.push(line);
+    }
+
+    /// Page views that Redis was away too long for.
+    pub fn dropped(&self) -> u64 {
+        self.lines.dropped()
+    }
+
+    /// Page views from other replicas since the start.
+    pub fn received(&self) -> u64 {
+        self.received.load(Relaxed)
+    }
+
+    /// Makes a batch of the lines so far.
+    pub fn seal(&self) -> std::io::Result<()> {
+        let (batches, mut lines) = (&mut *crate::sync::lock(&self.batches), Vec::new());
+        self.lines.swap(&mut lines);
+        if !lines.is_empty() {
+            let mut compressed = zstd::bulk::compress(&lines, 1)?;
+            compressed.shrink_to_fit();
+            (batches.bytes, batches.sealed) = (batches.bytes + compressed.len(), batches.sealed + 1);
+            batches.kept.push_back(Batch {
+                number: batches.sealed,
+                views: count_lines(&lines),
+                sealed: Instant::now(),
+                compressed,
+            });
+        }
+        while let Some(oldest) = batches.kept.pop_front_if(|_| batches.bytes > MAX_KEPT_BYTES) {
+            batches.bytes -= oldest.compressed.len();
+            self.lines.count_dropped(if oldest.number > batches.sent { oldest.views } else { 0 });
+        }
+        Ok(())
+    }
+}
+
+/// An entry's id, and its fields and values.
+type Entry = (String, (String, u64, String, u64, String, Vec<u8>));
+
+pub struct ViewStream {
+    process: u64,
+    /// The id of the last entry read.
+    pub cursor: String,
+    /// The highest number seen from each process.
+    marks: quick_cache::unsync::Cache<u64, u64>,
+}
+
+impl ViewStream {
+    pub fn new(process: u64, cursor: String) -> Self {
+        Self { process, cursor, marks: quick_cache::unsync::Cache::new(REMEMBERED_SENDERS) }
+    }
+
+    pub fn send(&self, connection: &mut Connection, outbox: &Outbox, keep_days: u32) -> Result<()> {
+        let (batches, started) = (&mut *crate::sync::lock(&outbox.batches), Instant::now());
+        let keys =
+            ["views", "views-size", &format!("sent:{}", self.process)].map(|key| connection.space.key(key));
+        batches.sent =
+            redis::cmd("GET").arg(&keys[2]).query::<Option<u64>>(&mut connection.redis)?.unwrap_or(0);
+        let (script, unsent) =
+            (Script::new(ADD), batches.kept.partition_point(|batch| batch.number <= batches.sent));
+        for batch in batches.kept.range(unsent..).take_while(|_| started.elapsed() < MAX_TURN) {
+            let arguments =
+                (self.process, batch.number, &batch.compressed, MAX_STREAM_BYTES, keep_days * DAY);
+            script.key(&keys).arg(arguments).invoke::<()>(&mut connection.redis)?;
+            batches.sent = batch.number;
+        }
+        let is_done =
+            |batch: &mut Batch| batch.number <= batches.sent && batch.sealed.elapsed() > KEPT_AFTER_SENDING;
+        while let Some(oldest) = batches.kept.pop_front_if(is_done) {
+            batches.bytes -= oldest.compressed.len();
+        }
+        Ok(())
+    }
+
+    /// Returns whether it has caught up.
+    pub fn receive(
+        &mut self,
+        connection: &mut Connection,
+        outbox: &Outbox,
+        data_dir: &DataDir,
+    ) -> Result<bool> {
+        let started = Instant::now();
+        // Ids come from the server's clock, and a server that has lost the stream may be behind.
+        let newest: Vec<Entry> = connection
+            .command("XREVRANGE", "views")
+            .arg(("+", &self.cursor, "COUNT", 1))
+            .query(&mut connection.redis)?;
+        if newest.is_empty() {
+            self.cursor = "0-0".into();
+        }
+        while started.elapsed() < MAX_TURN {
+            let after = format!("({}", self.cursor);
+            let entries: Vec<Entry> = connection
+                .command("XRANGE", "views")
+                .arg((after, "+", "COUNT", READ_AT_ONCE))
+                .query(&mut connection.redis)?;
+            let is_last = entries.len() < READ_AT_ONCE;
+            for (id, (_, sender, _, number, _, compressed)) in entries {
+                if sender != self.process && self.marks.get(&sender).is_none_or(|&mark| mark < number) {
+                    outbox.received.fetch_add(self.store(&compressed, data_dir)?, Relaxed);
+                    self.marks.insert(sender, number);
+                }
+                self.cursor = id;
+            }
+            if is_last {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    fn store(&self, compressed: &[u8], data_dir: &DataDir) -> Result<u64> {
+        let (mut lines, path) =
+            (Vec::new(), data_dir.peers().join(format!("{}.{:016x}.log", date(now()), self.process)));
+        // An entry that does not decode must not hold up those after it.
+        let _ = zstd::Decoder::with_buffer(compressed)?.take(MAX_BATCH_BYTES).read_to_end(&mut lines);
+        create_private(&data_dir.peers())
+            .and_then(|()| append_lines(&path, &lines))
+            .with_context(|| format!("cannot write {}", path.display()))?;
+        Ok(count_lines(&lines))
+    }
+}
