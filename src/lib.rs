@@ -19,6 +19,9 @@ mod effect;
 mod evaluate;
 mod fields;
 mod fleet;
+#[cfg(any(test, fuzzing))]
+#[doc(hidden)]
+pub mod fuzz;
 mod history;
 mod lists;
 mod mining;

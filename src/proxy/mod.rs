@@ -19,6 +19,8 @@ pub use converse::{Handler, Peer};
 pub use endpoint::Endpoint;
 pub use failure::refusal;
 pub use forward::{Forward, ForwardedBody};
+#[cfg(any(test, fuzzing))]
+pub use headers::map_location;
 pub use headers::settle_host;
 pub use listen::Listeners;
 pub use origin::Origin;

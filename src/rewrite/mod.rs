@@ -7,6 +7,8 @@
 mod coding;
 mod decode;
 mod encode;
+#[cfg(any(test, fuzzing))]
+pub mod harness;
 mod locate;
 mod prepared;
 mod replay;

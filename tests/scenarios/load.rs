@@ -138,14 +138,7 @@ fn a_million_visitors_to_a_million_addresses_take_bounded_memory() {
     const COUNT: usize = 1_000_000;
     const PIPELINED: usize = 50;
     let (origin, proxy) = Proxy::with_panel("");
-    origin.script("*", |mut request, connection| {
-        // Not through the origin's routes, which would remember each request.
-        loop {
-            Reply::page("Page", "text").send(&request, connection);
-            let Some(next) = connection.read_head() else { return false };
-            request = next;
-        }
-    });
+    origin.set("*", Reply::page("Page", "text"));
     let (next, address) = (AtomicUsize::new(0), proxy.address);
     let request = |number: usize| {
         let [_, a, b, c] = (number as u32).to_be_bytes();
@@ -157,6 +150,7 @@ fn a_million_visitors_to_a_million_addresses_take_bounded_memory() {
             threads.spawn(|| {
                 let mut connection = Connection::to(address);
                 while let first @ ..COUNT = next.fetch_add(PIPELINED, Relaxed) {
+                    origin.forget_requests();
                     connection.send((first..first + PIPELINED).map(request).collect::<String>());
                     (0..PIPELINED).for_each(|_| assert_eq!(connection.read_response().status(), 200));
                 }
@@ -167,6 +161,6 @@ fn a_million_visitors_to_a_million_addresses_take_bounded_memory() {
     assert_eq!(proxy.get("/a", &[]).links(), ["/b"]);
     let peak = crate::support::process::peak_megabytes(&proxy.process);
     println!("peak memory: {peak} MB");
-    assert!(peak < 600);
+    assert!(peak < 400);
     assert_eq!(proxy.stop().read("awars-data/access.log").lines().count(), COUNT + 1);
 }

@@ -52,7 +52,7 @@ fn three_replicas_in_turn_give_the_same_panels_as_one_proxy() {
         serde_json::from_str::<Value>(&proxy.folder.run("report --format json")).unwrap()["shown"].take()
     };
     wait_until("every replica's report covers the fleet", || {
-        shown(&single)["visits"] == 30 && fleet.iter().all(|replica| shown(replica) == shown(&single))
+        shown(&single)["pages"] == 120 && fleet.iter().all(|replica| shown(replica) == shown(&single))
     });
     let keys = fleet.map(|replica| {
         let folder = replica.stop();
@@ -67,15 +67,17 @@ fn three_replicas_in_turn_give_the_same_panels_as_one_proxy() {
 fn what_is_done_on_one_replica_reaches_the_others() {
     let (origin, redis) = (Origin::with_pages(&PAGES), Redis::start());
     let [leader, follower] = fleet(&origin, &redis, "");
-    let links = |replica: &Proxy| replica.get("/a", &["User-Agent: Googlebot/2.1"]).sorted_links();
+    let links = |replica: &Proxy| replica.get("/hub", &["User-Agent: Googlebot/2.1"]).sorted_links();
     follower.act("panel-off");
     wait_until("the panel is off everywhere", || links(&leader).is_empty());
     leader.act("panel-on");
-    wait_until("the panel is on everywhere", || links(&follower) == ["/b", "/hub"]);
+    wait_until("the panel is on everywhere", || links(&follower) == ["/a", "/b", "/c", "/d"]);
 
     origin.set("/b", Reply::status(403));
     follower.get("/b", &[]);
-    wait_until("the private page is gone", || links(&leader) == ["/hub"] && links(&follower) == ["/hub"]);
+    wait_until("the private page is gone", || {
+        links(&leader) == ["/a", "/c", "/d"] && links(&follower) == ["/a", "/c", "/d"]
+    });
 
     let visits = leader.metric("model_visits");
     follower.folder.learn(&["/a /d"]);

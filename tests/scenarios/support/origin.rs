@@ -138,6 +138,10 @@ impl Origin {
         self.requests.lock().unwrap().clone()
     }
 
+    pub fn forget_requests(&self) {
+        self.requests.lock().unwrap().clear();
+    }
+
     /// The targets that the catalog asked for, in order.
     pub fn fetched(&self) -> Vec<String> {
         self.requests()

@@ -84,7 +84,11 @@ pub fn wait_for_port(address: SocketAddr) {
 /// The most memory that the process has held.
 #[cfg(target_os = "linux")]
 pub fn peak_megabytes(process: &Process) -> u64 {
+    megabytes(process, "VmHWM:")
+}
+
+#[cfg(target_os = "linux")]
+pub fn megabytes(process: &Process, field: &str) -> u64 {
     let status = std::fs::read_to_string(format!("/proc/{}/status", process.id())).unwrap();
-    let kilobytes = status.split_once("VmHWM:").unwrap().1.split_whitespace().next().unwrap();
-    kilobytes.parse::<u64>().unwrap() / 1024
+    status.split_once(field).unwrap().1.split_whitespace().next().unwrap().parse::<u64>().unwrap() / 1024
 }
