@@ -86,6 +86,10 @@ impl TryFrom<Vec<String>> for TrustedProxies {
 }
 
 impl TrustedProxies {
+    pub fn private() -> Self {
+        Self(PRIVATE.iter().flat_map(|range| range.parse()).collect())
+    }
+
     pub fn and(&self, more: &Self) -> Self {
         Self([&self.0[..], &more.0].concat().into())
     }

@@ -1,9 +1,31 @@
-//! A reverse proxy that adds a "Recommended pages" panel to any website.
+//! A "Recommended pages" panel for any website, learned from the site's own traffic.
 //!
-//! docs/architecture.md shows how the modules fit together.
+//! The `awars` program is a reverse proxy. This library has the same middleware for axum and hyper
+//! applications, as a [`Layer`], and mining and recommending on their own, as a [`Model`].
+//!
+//! ```no_run
+//! # use std::net::SocketAddr;
+//! # use axum::extract::ConnectInfo;
+//! # async fn serve(app: axum::Router, listener: tokio::net::TcpListener) -> Result<(), Box<dyn std::error::Error>> {
+//! let awars = awars::Layer::start(awars::Config::default(), app.clone(), |extensions| {
+//!     extensions.get::<ConnectInfo<SocketAddr>>().map(|peer| peer.ip())
+//! })?;
+//! let app = app.layer(awars).into_make_service_with_connect_info::<SocketAddr>();
+//! axum::serve(listener, app).await?;
+//! # Ok(()) }
+//! ```
+//!
+//! ```
+//! let model = awars::Model::from_visits([["/tea", "/pots"], ["/tea", "/pots"], ["/tea", "/cups"]])?;
+//! assert_eq!(model.recommend(["/tea"], 5)[0].page, "/pots");
+//! # Ok::<(), awars::Error>(())
+//! ```
+
+#![warn(missing_docs)]
 
 mod access_log;
 mod admin;
+mod api;
 mod augment;
 mod body;
 mod catalog;
@@ -41,6 +63,8 @@ mod throttle;
 mod tls;
 mod visitor;
 
+pub use api::{Config, Error, Layer, Model, PeerAddress, Recommendation, Service};
+pub use augment::AugmentedBody as Body;
 pub use cli::run;
 
 /// Property tests run the same cases every time.

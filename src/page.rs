@@ -79,7 +79,7 @@ pub fn normalise(target: &[u8], name: &mut String) -> bool {
             separator = '&';
         }
     }
-    true
+    name.len() <= MAX_TARGET_BYTES
 }
 
 /// Splits `http://host/path` into its authority and its path.
@@ -191,6 +191,7 @@ mod tests {
             assert_eq!(Page::parse(target).unwrap().as_str(), identity);
         }
         assert_eq!(Page::parse("*"), None);
+        assert_eq!(Page::parse([b"/", &[0xab; 700][..]].concat()), None, "too long once it is escaped");
     }
 
     #[test]

@@ -74,10 +74,10 @@ impl Visit {
         }
         let (follows, offers) = (self.offered.contains(&page).into(), (!offered.is_empty()).into());
         let visits = (offers > 0 && !std::mem::replace(&mut self.is_counted, true)).into();
-        self.pages.retain(|&seen| seen != page);
-        if self.pages.len() == MAX_PAGES_PER_VISIT {
-            self.pages.remove(0);
-        }
+        let oldest = (self.pages.len() == MAX_PAGES_PER_VISIT).then_some(0);
+        self.pages.iter().position(|&seen| seen == page).or(oldest).map(|at| self.pages.remove(at));
+        // Most visits are one page.
+        self.pages.reserve_exact(usize::from(self.pages.is_empty()));
         self.pages.push(page);
         (self.last_seen, self.views, self.offered) = (now, self.views.saturating_add(1), offered);
         Counts { visits, pages: self.is_counted.into(), offers, follows }

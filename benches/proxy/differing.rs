@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::net::{SocketAddr, TcpListener};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use crate::pinned;
+use crate::load::pinned;
 use crate::support::process::{Process, wait_for_port};
 use crate::support::{Connection, Folder};
 

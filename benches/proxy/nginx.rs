@@ -2,9 +2,10 @@
 
 use std::net::SocketAddr;
 
+use crate::load::pinned;
 use crate::support::Folder;
 use crate::support::process::{Process, wait_for_port};
-use crate::{Content, pinned};
+use crate::workload::Content;
 
 fn start(folder: &Folder, name: &str, core: u8, address: SocketAddr, http: &str) -> Process {
     let base = folder.path(name).display().to_string();

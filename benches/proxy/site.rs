@@ -46,6 +46,7 @@ pub fn build(folder: &Folder) {
     for (name, targets) in [("python", &python), ("postgres", &postgres), ("both", &pages)] {
         folder.write(name, targets.join("\n"));
     }
+    folder.write("template", "<h2>{{ heading }}</h2>{% for link in links %}<a href=\"{{ link.url }}\">{{ link.title }}</a>{% endfor %}");
     folder.write("www/index.html", "<!doctype html><title>Documentation</title>");
     folder.write(
         "www/sitemap.xml",

@@ -50,20 +50,20 @@ pub struct SiteHandle {
 
 /// What the admin listener is told of the running proxy.
 #[derive(Default)]
-pub struct Fleet {
+pub struct Overseen {
     pub sites: ArcSwap<Vec<SiteHandle>>,
     /// Requests are accepted, and the proxy is not shutting down.
     pub is_ready: AtomicBool,
 }
 
 struct Admin {
-    fleet: Arc<Fleet>,
+    overseen: Arc<Overseen>,
     token: Option<String>,
     templates: Environment<'static>,
 }
 
 /// Serves for as long as the result is kept.
-pub fn start(config: &Config, fleet: Arc<Fleet>) -> Result<Listeners> {
+pub fn start(config: &Config, overseen: Arc<Overseen>) -> Result<Listeners> {
     let address = address(config)?;
     let mut templates = Environment::new();
     templates.add_template("layout.html", include_str!("templates/layout.html"))?;
@@ -72,7 +72,7 @@ pub fn start(config: &Config, fleet: Arc<Fleet>) -> Result<Listeners> {
         .iter()
         .try_for_each(|(name, _, source)| templates.add_template_owned(format!("{name}.html"), *source))?;
     let (admin, listeners) =
-        (Admin { fleet, token: config.admin_token.clone(), templates }, Listeners::internal()?);
+        (Admin { overseen, token: config.admin_token.clone(), templates }, Listeners::internal()?);
     match listeners.bind(address) {
         Ok(listener) => {
             tracing::info!("admin on http://{}/", listener.address);
@@ -119,7 +119,7 @@ impl Admin {
     fn answer<B>(&self, request: &Request<B>) -> Response<Bytes> {
         let path = request.uri().path();
         match path {
-            "/readyz" if !self.fleet.is_ready.load(Relaxed) => {
+            "/readyz" if !self.overseen.is_ready.load(Relaxed) => {
                 return refusal(StatusCode::SERVICE_UNAVAILABLE, "awars is starting or stopping.");
             }
             "/healthz" | "/readyz" => return respond("text/plain", "ok\n".into()),
@@ -141,7 +141,7 @@ impl Admin {
     }
 
     fn route(&self, method: &Method, path: &str, query: &Query) -> Result<Response<Bytes>, Refused> {
-        let (sites, missing) = (self.fleet.sites.load(), |what: &str| {
+        let (sites, missing) = (self.overseen.sites.load(), |what: &str| {
             Refused(StatusCode::NOT_FOUND, format!("There is no such {what}."))
         });
         let site = sites

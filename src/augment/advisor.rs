@@ -160,7 +160,9 @@ impl Advisor {
     /// The visit's latest pages in the model's numbers, the current one last.
     fn recent(&self, page: PageKey, visit: &VisitSoFar) -> Vec<u32> {
         let earlier = &visit.pages[visit.pages.len().saturating_sub(RECENT_PAGES - 1)..];
-        earlier.iter().chain([&page]).flat_map(|&page| self.in_model(page).iter().rev()).copied().collect()
+        let mut recent = Vec::with_capacity(RECENT_PAGES);
+        earlier.iter().chain([&page]).for_each(|&page| recent.extend(self.in_model(page).iter().rev()));
+        recent
     }
 
     pub fn in_model(&self, page: PageKey) -> &[u32] {

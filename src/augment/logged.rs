@@ -19,6 +19,7 @@ use crate::rewrite::{Replay, Spliced};
 use crate::sync::lock;
 use crate::visitor::Ident;
 
+/// The body of a response that has passed through the layer.
 pub struct AugmentedBody<B> {
     content: Content<B>,
     entry: Option<Box<Entry>>,

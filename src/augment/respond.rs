@@ -93,7 +93,12 @@ pub(super) async fn to_page<B: ByteBody>(
     let (is_held_out, is_compared) =
         (view.is_held_out(&site) && !stays_shared, !stays_shared || config.holdout.fraction() == 0.0);
     let offer = offer(&site, &inquiry, view, &head, stays_shared);
-    let offered = offer.iter().filter(|_| is_compared).flat_map(|(_, offer)| offer.keys()).collect();
+    let offered = offer
+        .as_ref()
+        .ok()
+        .filter(|_| is_compared)
+        .map(|(_, offer)| offer.keys().collect())
+        .unwrap_or_default();
     let content = match offer {
         Ok(_) if is_held_out => {
             // As with a panel, or the browser's cache would hide more of this group's views.

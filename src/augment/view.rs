@@ -46,6 +46,7 @@ impl Inquiry {
         let client = request.extensions().get::<Client>().expect("the listener adds the client").clone();
         if client.route == Route::UntrustedProxy
             && !config.proxy_protocol
+            && !client.address.ip.is_unspecified()
             && !config.trusted_proxies.contains(client.address.ip)
         {
             site.state.untrusted_proxy_warning.call_once(|| {

@@ -8,7 +8,7 @@ use clap::Args;
 use crate::access_log::Template;
 use crate::client::TrustedProxies;
 use crate::config::{Config, Span};
-use crate::history::{Cleaner, InputFormat, Reader, Traffic};
+use crate::history::{Cleaner, InputFormat, Reader};
 use crate::mining::Visits;
 use crate::model::{Recipe, Share, Support, Weight};
 use crate::site_url::host_name;
@@ -40,8 +40,9 @@ impl Reading {
     }
 
     pub fn reader(&self, config: &Config, key: VisitorKey) -> Result<Reader> {
-        let more = TrustedProxies::try_from([&self.trusted_proxies[..], &["private".into()]].concat())
-            .map_err(anyhow::Error::msg)?;
+        let more = TrustedProxies::try_from(self.trusted_proxies.clone())
+            .map_err(anyhow::Error::msg)?
+            .and(&TrustedProxies::private());
         let given = self.host.iter().map(|host| host_name(host));
         let hosts =
             given.chain(config.host_names().filter(|_| self.host.is_empty())).map(String::from).collect();
@@ -56,10 +57,8 @@ impl Reading {
 
     /// The visits in `files`. Prints the summary, and stores nothing.
     pub fn visits(&self, files: &[PathBuf], config: &Config) -> Result<Visits> {
-        let (mut reader, mut traffic) = (self.reader(config, VisitorKey::default())?, Traffic::default());
-        reader.read_all(files)?.into_iter().for_each(|file| traffic.add_file(file, &|_| None));
-        let visits = traffic
-            .into_visits(self.min_duration().or(config.mining.recipe().min_duration), &mut reader.tally);
+        let mut reader = self.reader(config, VisitorKey::default())?;
+        let visits = reader.visits(files, self.min_duration().or(config.mining.recipe().min_duration))?;
         eprintln!("{}", reader.tally);
         Ok(visits)
     }

@@ -5,9 +5,10 @@ use std::io::Write;
 use anyhow::{Context, Result, ensure};
 use clap::{Args, ValueEnum};
 
-use super::{Files, page_finder, stdout};
+use super::{Files, stdout};
 use crate::diagram::{DRAWN_CONCEPTS, Diagram};
 use crate::mining;
+use crate::model::PageFinder;
 
 #[derive(Args)]
 pub struct Lattice {
@@ -32,7 +33,7 @@ impl Lattice {
     pub fn run(self, files: &Files) -> Result<()> {
         let model = files.model()?;
         let find = |page: &String| {
-            page_finder(&model)(page).with_context(|| format!("the model does not know {page:?}"))
+            PageFinder::new(&model).find(page).with_context(|| format!("the model does not know {page:?}"))
         };
         let (around, lattice) = (self.around.as_ref().map(find).transpose()?, mining::lattice_of(&model)?);
         let limit =

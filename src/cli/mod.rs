@@ -16,11 +16,11 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
-use clap::{Args, Parser, Subcommand};
+use clap::{Args, CommandFactory, Parser, Subcommand};
 
 use crate::config::Config;
 use crate::model::{Engine, Model};
-use crate::page::Page;
+
 use crate::store;
 
 /// A reverse proxy that adds a "Recommended pages" panel to any website
@@ -70,6 +70,10 @@ enum Command {
     Explain(explain::Explain),
     /// Validate the configuration and try the origin, before any traffic moves
     Check(check::Check),
+    /// Print a script that completes awars' commands in a shell
+    Completions { shell: clap_complete::Shell },
+    /// Write the man pages to a folder
+    Man { folder: PathBuf },
 }
 
 impl Files {
@@ -108,6 +112,14 @@ pub fn run(arguments: impl IntoIterator<Item = std::ffi::OsString>) -> ExitCode 
         Command::Report(report) => report.run(&files),
         Command::Explain(explain) => explain.run(&files),
         Command::Check(check) => check.run(&files),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "awars", &mut script);
+            io::stdout().write_all(&script).map_err(Into::into)
+        }
+        Command::Man { folder } => std::fs::create_dir_all(&folder)
+            .and_then(|()| clap_mangen::generate_to(Cli::command(), &folder))
+            .with_context(|| format!("cannot write to {}", folder.display())),
         Command::Rules(rules) => rules.run(&files),
         Command::Recommend(recommend) => recommend.run(&files),
     };
@@ -137,12 +149,6 @@ fn engine_of(model: &Model, asked: Option<Engine>) -> Result<Engine> {
         model.engine()
     );
     Ok(engine)
-}
-
-/// Finds a page by its name in the model, or by any other spelling of its address.
-fn page_finder(model: &Model) -> impl Fn(&str) -> Option<u32> {
-    let numbers: foldhash::HashMap<&str, u32> = model.names().zip(0..).collect();
-    move |page| numbers.get(page).or_else(|| numbers.get(Page::parse(page)?.as_str())).copied()
 }
 
 fn block_on<T>(work: impl Future<Output = T>) -> io::Result<T> {

@@ -5,8 +5,8 @@ use std::io::{self, BufRead, BufReader, Write};
 use anyhow::Result;
 use clap::Args;
 
-use super::{Files, engine_of, page_finder, stdout, write_pages};
-use crate::model::{Dwell, Engine, Query, Trail};
+use super::{Files, engine_of, stdout, write_pages};
+use crate::model::{Dwell, Engine, PageFinder, Query, Trail};
 
 #[derive(Args)]
 pub struct Recommend {
@@ -27,14 +27,15 @@ pub struct Recommend {
 impl Recommend {
     pub fn run(self, files: &Files) -> Result<()> {
         let (model, mut out) = (files.model()?, stdout());
-        let (query, find) = (
+        let (query, finder) = (
             Query { engine: engine_of(&model, self.engine)?, top: self.top, no_filler: false },
-            page_finder(&model),
+            PageFinder::new(&model),
         );
-        let step = |word: &str| match (find(word), word.rsplit_once('@')) {
-            (None, Some((page, seconds))) => {
-                (find(page), seconds.parse::<f32>().ok().filter(|seconds| (0.0..1e9).contains(seconds)))
-            }
+        let step = |word: &str| match (finder.find(word), word.rsplit_once('@')) {
+            (None, Some((page, seconds))) => (
+                finder.find(page),
+                seconds.parse::<f32>().ok().filter(|seconds| (0.0..1e9).contains(seconds)),
+            ),
             (page, _) => (page, None),
         };
         let answer = |steps: Vec<(Option<u32>, Option<f32>)>, out: &mut dyn Write| {

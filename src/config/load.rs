@@ -14,12 +14,15 @@ impl Config {
         let Some(path) = file.or(Some(Path::new(DEFAULT_FILE)).filter(|default| default.exists())) else {
             return Ok(Self::default());
         };
-        let text = crate::text::read(path)?;
-        let mut config: Self =
-            toml::from_str(&text).map_err(|error| anyhow!(explain(path, &text, &error)))?;
+        let mut config = Self::parse(&crate::text::read(path)?, path)?;
         let folder = path.parent().unwrap_or(Path::new(""));
         config.files().for_each(|file| *file = folder.join(&file));
         Ok(config)
+    }
+
+    /// `path` is for the error.
+    pub fn parse(text: &str, path: &Path) -> Result<Self> {
+        toml::from_str(text).map_err(|error| anyhow!(explain(path, text, &error)))
     }
 
     /// The files named in the configuration, which are relative to its folder.
@@ -48,7 +51,17 @@ fn explain(path: &Path, text: &str, error: &toml::de::Error) -> String {
             let hint = nearest.map(|nearest| format!(" The nearest is `{nearest}`.")).unwrap_or_default();
             format!("unknown key `{key}`.{hint} Keys allowed here: {}", known.join(", "))
         }
-        _ => message,
+        _ => match text[before.len()..]
+            .chars()
+            .next()
+            .filter(|next| !next.is_ascii() && !next.is_alphanumeric() || *next == '\r')
+        {
+            Some(odd) => format!(
+                "{message}. The character here is U+{:04X}: type it again as plain text",
+                u32::from(odd)
+            ),
+            None => message,
+        },
     };
     // In a list of several lines, the key is on an earlier one.
     let key =

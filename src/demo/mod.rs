@@ -50,9 +50,9 @@ pub fn run(mut config: Config) -> Result<()> {
 
     crate::serve::run(
         || Ok(config.clone()),
-        |address, fleet| {
+        |address, overseen| {
             std::thread::spawn(move || {
-                while fleet
+                while overseen
                     .sites
                     .load()
                     .iter()

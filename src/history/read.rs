@@ -13,6 +13,8 @@ use super::open::{Block, Blocks};
 use super::tally::{Skipped, Tally};
 use crate::access_log::{Parser, Template};
 use crate::data_dir::files_in;
+use crate::mining::Visits;
+use crate::visitor::Seconds;
 
 const MAX_FOLDER_DEPTH: usize = 8;
 
@@ -80,6 +82,12 @@ impl Reader {
         }
         self.tally.passed_over.extend(passed_over.into_iter().map(|(_, complaint)| complaint));
         Ok(read)
+    }
+
+    pub fn visits(&mut self, paths: &[PathBuf], min_duration: Option<Seconds>) -> Result<Visits> {
+        let mut traffic = Traffic::default();
+        self.read_all(paths)?.into_iter().for_each(|file| traffic.add_file(file, &|_| None));
+        Ok(traffic.into_visits(min_duration, &mut self.tally))
     }
 
     /// For the proxy's own log, which may be in the middle of its first line.

@@ -52,7 +52,7 @@ impl Projection {
     pub fn closure(&self, column: usize, closure: &mut Vec<u32>) -> usize {
         closure.clear();
         let own = self.columns[column];
-        let may_cover = |other: &Column| (other.mask & own.mask == own.mask) & (other.support >= own.support);
+        let may_cover = |other: &Column| own.mask & !other.mask == 0;
         let Some(table) = &self.table else {
             // Mostly it is alone, and counting has no branch to mispredict.
             if self.columns.iter().filter(|other| may_cover(other)).count() == 1 {
@@ -65,6 +65,7 @@ impl Projection {
             return self.columns.len() / 4 + 1;
         };
         let rows = &table.rows_of_column[column];
+        let may_cover = |other: &Column| (other.support >= own.support) & may_cover(other);
         closure.extend(
             table.rows[rows[0] as usize].iter().filter(|&&other| may_cover(&self.columns[other as usize])),
         );

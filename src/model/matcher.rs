@@ -43,7 +43,8 @@ impl Matcher {
         visit.sort_unstable();
         visit.dedup();
         let mut best: Vec<Rank> = Vec::with_capacity(top.min(64) + 1);
-        let mut pending = vec![(ROOT, 0)];
+        let mut pending = Vec::with_capacity(16);
+        pending.push((ROOT, 0));
         while let Some((node, from)) = pending.pop() {
             for (at, &page) in visit.iter().enumerate().skip(from) {
                 pending.extend(self.children.get(&(node, page)).map(|&child| (child, at + 1)));

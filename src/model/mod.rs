@@ -10,6 +10,7 @@ mod rules;
 use serde::{Deserialize, Serialize};
 
 use crate::lists::Lists;
+use crate::page::{Page, PageKey};
 use crate::store::Stored;
 pub use arsim::{Arsim, Similar};
 use blend::Blend;
@@ -70,15 +71,23 @@ pub struct Scored {
 }
 
 impl Scored {
-    /// Leaves the best `top`, in order. Of equals, the more visited page comes first.
+    /// Lower is better, and of equals the more visited page. Scores are never negative, so their bits
+    /// sort as they do.
+    fn rank(self) -> u64 {
+        u64::from(!self.score.to_bits()) << 32 | u64::from(self.page)
+    }
+
+    fn of_rank(rank: u64) -> Self {
+        Self { page: rank as u32, score: f32::from_bits(!(rank >> 32) as u32) }
+    }
+
+    /// Leaves the best `top`, in order.
     fn keep_best(found: &mut Vec<Self>, top: usize) {
-        // Scores are never negative, so their bits sort as they do.
-        let rank = |found: &Self| u64::from(!found.score.to_bits()) << 32 | u64::from(found.page);
         if found.len() > top {
-            found.select_nth_unstable_by_key(top, rank);
+            found.select_nth_unstable_by_key(top, |found| found.rank());
             found.truncate(top);
         }
-        found.sort_unstable_by_key(rank);
+        found.sort_unstable_by_key(|found| found.rank());
     }
 }
 
@@ -88,6 +97,19 @@ pub struct Query {
     pub top: usize,
     /// Leave out what `blend` would offer only for want of anything better.
     pub no_filler: bool,
+}
+
+/// Finds a page by its name in a model, or by any other spelling of its address.
+pub struct PageFinder(foldhash::HashMap<PageKey, u32>);
+
+impl PageFinder {
+    pub fn new(model: &Model) -> Self {
+        Self(model.names().map(PageKey::of).zip(0..).collect())
+    }
+
+    pub fn find(&self, page: &str) -> Option<u32> {
+        self.0.get(&PageKey::of(page)).or_else(|| self.0.get(&Page::parse(page)?.key())).copied()
+    }
 }
 
 impl Model {

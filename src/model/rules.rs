@@ -86,6 +86,7 @@ impl Rules {
             .flat_map(|group| self.group(group))
     }
 
+    #[inline]
     fn rule(&self, group: usize, rule: usize) -> Rule<'_> {
         Rule {
             antecedent: &self.antecedents[group],

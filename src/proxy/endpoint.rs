@@ -8,8 +8,9 @@ use std::{fmt, io};
 use anyhow::Context;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, ServerName};
-use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::io::{AsyncRead, AsyncWrite, DuplexStream};
 use tokio::net::{TcpStream, UnixStream};
+use tokio::sync::mpsc;
 use tokio_rustls::TlsConnector;
 
 use crate::site_url::{SiteUrl, host_address};
@@ -20,38 +21,64 @@ impl<S: AsyncRead + AsyncWrite + Send + Unpin> Stream for S {}
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Endpoint {
-    /// For a Unix socket, `http://localhost/`.
+    /// `http://localhost/` if it is not reached over TCP.
     pub url: SiteUrl,
-    socket: Option<PathBuf>,
+    transport: Transport,
     /// HTTP/2 without TLS, which cannot be negotiated.
     h2c: bool,
+}
+
+#[derive(Clone, Debug)]
+enum Transport {
+    Tcp,
+    Unix(PathBuf),
+    InProcess(mpsc::Sender<DuplexStream>),
+}
+
+impl PartialEq for Transport {
+    fn eq(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Tcp, Self::Tcp) => true,
+            (Self::Unix(one), Self::Unix(other)) => one == other,
+            (Self::InProcess(one), Self::InProcess(other)) => one.same_channel(other),
+            _ => false,
+        }
+    }
 }
 
 impl FromStr for Endpoint {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let (url, socket, h2c) = match text.split_once(':') {
+        let (url, transport, h2c) = match text.split_once(':') {
             Some((scheme @ ("unix" | "unix+h2c"), path)) => {
-                ("http://localhost".into(), Some(path.into()), scheme != "unix")
+                ("http://localhost".into(), Transport::Unix(path.into()), scheme != "unix")
             }
-            Some(("h2c", rest)) => (format!("http:{rest}"), None, true),
-            _ => (text.to_owned(), None, false),
+            Some(("h2c", rest)) => (format!("http:{rest}"), Transport::Tcp, true),
+            _ => (text.to_owned(), Transport::Tcp, false),
         };
-        Ok(Self { url: url.parse()?, socket, h2c })
+        Ok(Self { url: url.parse()?, transport, h2c })
     }
 }
 
 impl fmt::Display for Endpoint {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.socket {
-            Some(path) => write!(f, "unix:{}", path.display()),
-            None => f.write_str(self.url.base()),
+        match &self.transport {
+            Transport::Unix(path) => write!(f, "unix:{}", path.display()),
+            Transport::InProcess(_) => f.write_str("in-process"),
+            Transport::Tcp => f.write_str(self.url.base()),
         }
     }
 }
 
 impl Endpoint {
+    /// With the connections that are made to it, for the caller to serve.
+    pub fn in_process() -> (Self, mpsc::Receiver<DuplexStream>) {
+        let (url, (server, connections)) =
+            ("http://localhost".parse().expect("a valid address"), mpsc::channel(1));
+        (Self { url, transport: Transport::InProcess(server), h2c: false }, connections)
+    }
+
     /// Whether the origin goes by a name on the internet, rather than on the owner's network.
     pub fn has_public_name(&self) -> bool {
         let host = self.url.host();
@@ -67,8 +94,14 @@ impl Endpoint {
         allow_http2: bool,
     ) -> io::Result<(Box<dyn Stream>, bool)> {
         let h2c = self.h2c && allow_http2;
-        if let Some(path) = &self.socket {
-            return Ok((Box::new(UnixStream::connect(path).await?), h2c));
+        match &self.transport {
+            Transport::Unix(path) => return Ok((Box::new(UnixStream::connect(path).await?), h2c)),
+            Transport::InProcess(server) => {
+                let (ours, theirs) = tokio::io::duplex(64 << 10);
+                server.send(theirs).await.map_err(|_| io::ErrorKind::NotConnected)?;
+                return Ok((Box::new(ours), false));
+            }
+            Transport::Tcp => {}
         }
         let host = self.url.host().trim_matches(['[', ']']);
         let stream = TcpStream::connect((host, self.url.port())).await?;

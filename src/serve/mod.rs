@@ -19,12 +19,13 @@ use anyhow::Result;
 use arc_swap::ArcSwap;
 use tokio::signal::unix::{SignalKind, signal};
 
-use crate::admin::{self, Fleet};
+use crate::admin::{self, Overseen};
 use crate::config::Config;
 use crate::proxy::{Listeners, Workers};
 use front::Front;
 use https::Https;
 pub use rehearsal::rehearse;
+pub use site::{RunningSite, SitePlan};
 use sites::Sites;
 
 struct Server {
@@ -37,7 +38,7 @@ struct Server {
 
 /// Serves until SIGTERM or SIGINT. `load` gives the configuration, at the start and on each SIGHUP.
 /// `started` is told where requests are accepted.
-pub fn run(load: impl Fn() -> Result<Config>, started: impl FnOnce(SocketAddr, Arc<Fleet>)) -> Result<()> {
+pub fn run(load: impl Fn() -> Result<Config>, started: impl FnOnce(SocketAddr, Arc<Overseen>)) -> Result<()> {
     let control = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let listen_for = |kind| control.block_on(async { signal(kind) });
     let mut hangup = listen_for(SignalKind::hangup())?;
@@ -47,7 +48,7 @@ pub fn run(load: impl Fn() -> Result<Config>, started: impl FnOnce(SocketAddr, A
     let _file_too_large = listen_for(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw()))?;
     raise_descriptor_limit();
     let (mut server, address) = Server::start(load()?)?;
-    started(address, server.sites.fleet.clone());
+    started(address, server.sites.overseen.clone());
     while control.block_on(async {
         tokio::select! {
             _ = hangup.recv() => true,
@@ -61,7 +62,7 @@ pub fn run(load: impl Fn() -> Result<Config>, started: impl FnOnce(SocketAddr, A
             Err(fault) => tracing::error!("the old configuration stays in force: {fault:#}"),
         }
     }
-    server.sites.fleet.is_ready.store(false, Relaxed);
+    server.sites.overseen.is_ready.store(false, Relaxed);
     let deadline = server.config.load().limits.drain;
     control.block_on(async {
         tokio::select! {
@@ -78,7 +79,7 @@ pub fn run(load: impl Fn() -> Result<Config>, started: impl FnOnce(SocketAddr, A
 pub fn validate(config: &Config) -> Result<()> {
     admin::address(config)?;
     crate::tls::CertificateFiles::load(&config.tls.certificates, &Arc::default())?;
-    config.sites()?.iter().try_for_each(|site| site::SitePlan::new(site).map(drop))
+    config.sites()?.iter().try_for_each(|site| SitePlan::new(site).map(drop))
 }
 
 impl Server {
@@ -92,7 +93,7 @@ impl Server {
             Sites::new(front.routes.clone(), secure.as_ref().map(|listener| listener.address.port()));
         let plan = sites.plan(&config)?;
         sites.adopt(plan, &config);
-        let admin = admin::start(&config, sites.fleet.clone())?;
+        let admin = admin::start(&config, sites.overseen.clone())?;
         let mut https = None;
         if let Some(listener) = secure {
             tracing::info!("listening on https://{}/", listener.address);
@@ -102,7 +103,7 @@ impl Server {
         }
         let address = plain.address;
         listeners.serve(plain, None, front);
-        sites.fleet.is_ready.store(true, Relaxed);
+        sites.overseen.is_ready.store(true, Relaxed);
         tracing::info!("listening on http://{address}/");
         Ok((Self { config: shared, listeners, sites, https, _admin: admin }, address))
     }

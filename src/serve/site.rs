@@ -67,7 +67,11 @@ impl SitePlan {
             self.config().trusted_proxies.clone(),
             self.config().host_override(),
         );
-        Augment::new(forward, state.clone(), self.settings.clone())
+        self.around(forward, state)
+    }
+
+    pub fn around<S>(&self, inner: S, state: &Arc<SiteState>) -> Augment<S> {
+        Augment::new(inner, state.clone(), self.settings.clone())
     }
 }
 

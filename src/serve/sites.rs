@@ -7,12 +7,12 @@ use arc_swap::ArcSwap;
 
 use super::front::Routes;
 use super::site::{RunningSite, SitePlan};
-use crate::admin::Fleet;
+use crate::admin::Overseen;
 use crate::config::Config;
 use crate::visitor::now;
 
 pub struct Sites {
-    pub fleet: Arc<Fleet>,
+    pub overseen: Arc<Overseen>,
     running: Vec<RunningSite>,
     routes: Arc<ArcSwap<Routes>>,
     https_port: Option<u16>,
@@ -23,7 +23,7 @@ pub struct Plan(Vec<(SitePlan, Option<RunningSite>)>);
 
 impl Sites {
     pub fn new(routes: Arc<ArcSwap<Routes>>, https_port: Option<u16>) -> Self {
-        Self { fleet: Arc::default(), running: Vec::new(), routes, https_port }
+        Self { overseen: Arc::default(), running: Vec::new(), routes, https_port }
     }
 
     /// Does everything that can fail. No visitor sees any of it yet.
@@ -67,7 +67,7 @@ impl Sites {
             kept.push(site);
         }
         self.routes.store(Arc::new(routes));
-        self.fleet.sites.store(Arc::new(list));
+        self.overseen.sites.store(Arc::new(list));
         self.running = kept;
     }
 

@@ -203,3 +203,18 @@ fn page_names_stay_text_in_a_spreadsheet() {
         "antecedent,consequent,count,support,confidence\n\"a,\"\"b\",'=cmd(),3,0.5,1\n'=cmd(),\"a,\"\"b\",3,0.5,0.5\n"
     );
 }
+
+#[test]
+fn completions_and_man_pages_name_the_flags() {
+    let folder = Folder::new();
+    assert!(
+        ["bash", "zsh", "fish"]
+            .iter()
+            .all(|shell| folder.run(&format!("completions {shell}")).contains("public-url"))
+    );
+    folder.run("man pages");
+    assert!(
+        folder.read("pages/awars.1").contains("serve")
+            && folder.read("pages/awars-serve.1").contains("redis")
+    );
+}

@@ -128,11 +128,13 @@ fn a_certificate_is_obtained_renewed_and_kept_through_acme() {
         .read_response()
         .text();
 
-    folder.write("proxy.toml", format!(
-        "origin = '{}'\n[tls]\nlisten = '127.0.0.1:0'\ndomains = ['site.test']\ncontact = 'owner@example.com'\n\
-         acme_directory = 'https://localhost:{}/dir'\nacme_ca = 'pebble-root.pem'",
-        origin.url(), directory.port()
-    ));
+    let url = origin.url();
+    let changes = [("http://127.0.0.1:3000", &*url), (r#""example.com", "www.example.com""#, "'site.test'")];
+    let local = format!(
+        "listen = '127.0.0.1:0'\nacme_directory = 'https://localhost:{}/dir'\nacme_ca = 'pebble-root.pem'",
+        directory.port()
+    );
+    folder.write("proxy.toml", crate::examples::example("https-with-acme.toml", &changes) + &local);
     let proxy = folder.serve(&format!("--listen {http}"));
     let served =
         |proxy: &Proxy| connect(address_after(&proxy.process, "listening on https://"), "site.test", &root);

@@ -86,47 +86,42 @@ impl Blend {
         // Taken out, so that a panic cannot leave it dirty.
         let mut tallies = TALLIES.take();
         tallies.resize(tallies.len().max(self.tables.popularity.len()), Tally::default());
-        let mut touched = Vec::with_capacity(256);
+        // Here and below, each item is written and only some are counted, which needs no branch.
+        let (mut ranks, mut count) = (vec![0; signals.most_calls()], 0);
         signals.each(|page, slot, scale, evidence, is_corroborated| {
             let tally = &mut tallies[page as usize];
-            if !std::mem::replace(&mut tally.is_touched, true) {
-                touched.push(page);
-            }
+            ranks[count] = u64::from(page);
+            count += usize::from(!std::mem::replace(&mut tally.is_touched, true));
             tally.score += scale * dot(&self.weights[slot], evidence);
             tally.is_corroborated |= is_corroborated;
         });
         signals.visit.iter().for_each(|&page| tallies[page as usize] = Tally::default());
+
         let popularity = self.weights[signals::GENERAL][signals::POPULARITY];
-        let (mut total, mut found) = (popularity, Vec::with_capacity(touched.len()));
-        for &page in &touched {
+        let (mut total, mut kept) = (popularity, 0);
+        for at in 0..count {
+            let page = ranks[at] as u32;
             let tally = std::mem::take(&mut tallies[page as usize]);
             total += tally.score;
-            if tally.is_touched && (tally.is_corroborated || !corroborated) {
-                found.push(Scored {
-                    page,
-                    score: tally.score + popularity * self.tables.popularity[page as usize],
-                });
-            }
+            ranks[kept] =
+                Scored { page, score: tally.score + popularity * self.tables.popularity[page as usize] }
+                    .rank();
+            kept += usize::from(tally.is_touched & (tally.is_corroborated | !corroborated));
         }
-        // The filter costs more than the selection, so it sees only as many as it must.
-        let mut chosen = found.clone();
-        Scored::keep_best(&mut chosen, top.saturating_mul(2));
-        chosen.retain(|found| wanted(found.page));
-        if chosen.len() < top && found.len() > top.saturating_mul(2) {
-            chosen = found.into_iter().filter(|found| wanted(found.page)).collect();
-            Scored::keep_best(&mut chosen, top);
-        }
-        chosen.truncate(top);
+        let mut chosen = best_wanted(&mut ranks[..kept], top, wanted);
         chosen.iter_mut().for_each(|found| found.score /= total);
 
         let listed = &chosen[..chosen.len().min(SHORT_LIST)];
         listed.iter().zip(1..).for_each(|(found, place)| tallies[found.page as usize].place = place);
-        let mut features: Vec<Features> = listed.iter().map(|found| signals.blank(found.page)).collect();
+        // The first takes the evidence for every page that is not listed.
+        let mut features: Vec<Features> = [Features::default()]
+            .into_iter()
+            .chain(listed.iter().map(|found| signals.blank(found.page)))
+            .collect();
         signals.each(|page, slot, scale, evidence, _| {
-            if let Some(place) = tallies[page as usize].place.checked_sub(1) {
-                signals::add(&mut features[usize::from(place)][slot], scale, evidence);
-            }
+            signals::add(&mut features[usize::from(tallies[page as usize].place)][slot], scale, evidence);
         });
+        features.remove(0);
         listed.iter().for_each(|found| tallies[found.page as usize].place = 0);
         TALLIES.set(tallies);
         (chosen, features)
@@ -148,6 +143,23 @@ impl Blend {
         parts.sort_by(|a, b| b.1.total_cmp(&a.1));
         parts
     }
+}
+
+/// The filter costs more than the selection, so it sees only as many as it must.
+fn best_wanted(mut ranks: &mut [u64], top: usize, wanted: impl Fn(u32) -> bool) -> Vec<Scored> {
+    let (mut chosen, mut batch) = (Vec::with_capacity(top.min(ranks.len())), top.saturating_add(top / 2));
+    while chosen.len() < top && !ranks.is_empty() {
+        if batch < ranks.len() {
+            ranks.select_nth_unstable(batch);
+        }
+        let best;
+        (best, ranks) = ranks.split_at_mut(batch.min(ranks.len()));
+        best.sort_unstable();
+        let found = best.iter().map(|&rank| Scored::of_rank(rank)).filter(|found| wanted(found.page));
+        chosen.extend(found.take(top - chosen.len()));
+        batch = batch.saturating_mul(2);
+    }
+    chosen
 }
 
 /// In two halves, which the compiler turns into vector instructions.

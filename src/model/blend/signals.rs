@@ -91,6 +91,8 @@ pub struct Signals<'a> {
     pub(super) visit: Vec<u32>,
     /// Distinct, the latest first.
     recent: Vec<u32>,
+    /// From the last two pages.
+    paths: &'a [(u32, u32, f32)],
     by_rules: Vec<Scored>,
 }
 
@@ -105,12 +107,26 @@ impl<'a> Signals<'a> {
             }
         }
         let is_new = |page: u32| (page as usize) < tables.views.len() && !visit.contains(&page);
+        let paths = if let [current, previous, ..] = recent[..] {
+            let paths = &tables.paths[current as usize];
+            let paths = &paths[paths.partition_point(|path| path.0 < previous)..];
+            &paths[..paths.iter().take_while(|path| path.0 == previous).count()]
+        } else {
+            &[]
+        };
         Self {
+            paths,
             by_rules: rules.recommend(&recent[..recent.len().min(RULE_WINDOW)], RULES_USED, is_new),
             tables,
             visit,
             recent,
         }
+    }
+
+    /// No fewer than the calls that [`Self::each`] makes.
+    pub(super) fn most_calls(&self) -> usize {
+        let neighbours = self.recent.iter().map(|&page| self.tables.neighbours[page as usize].len());
+        neighbours.sum::<usize>() + self.paths.len() + RULES_USED + POPULAR_PAGES as usize
     }
 
     /// Calls `take` with a page, a part of its features, a scale, evidence to add there, and
@@ -122,14 +138,9 @@ impl<'a> Signals<'a> {
             }
         }
         let only = |kind| std::array::from_fn(|at| f32::from(at == kind));
-        if let [current, previous, ..] = self.recent[..] {
-            let paths = &self.tables.paths[current as usize];
-            let from_previous = paths[paths.partition_point(|path| path.0 < previous)..]
-                .iter()
-                .take_while(|path| path.0 == previous);
-            from_previous
-                .for_each(|&(_, next, share)| take(next, GENERAL, share, &only(SECOND_ORDER), false));
-        }
+        self.paths
+            .iter()
+            .for_each(|&(_, next, share)| take(next, GENERAL, share, &only(SECOND_ORDER), false));
         self.by_rules.iter().for_each(|found| take(found.page, GENERAL, found.score, &only(RULE), false));
         (0..POPULAR_PAGES.min(self.tables.views.len() as u32))
             .for_each(|page| take(page, GENERAL, 0.0, &[0.0; 8], false));

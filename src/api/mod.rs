@@ -1,0 +1,34 @@
+//! What other programs may use. It wraps the crate's own types, so that those can change.
+
+mod layer;
+mod model;
+
+use std::path::Path;
+use std::str::FromStr;
+
+pub use layer::{Layer, PeerAddress, Service};
+pub use model::{Model, Recommendation};
+
+/// Why something failed, in words for the site's owner.
+#[derive(Debug, thiserror::Error)]
+#[error("{0:#}")]
+pub struct Error(anyhow::Error);
+
+/// The settings of `proxy.toml`, read from a file or parsed from its text. The default needs no file.
+#[derive(Clone, Debug, Default)]
+pub struct Config(crate::config::Config);
+
+impl Config {
+    /// Reads a file. The files that it names are relative to its folder.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self, Error> {
+        crate::config::Config::load(Some(path.as_ref())).map(Self).map_err(Error)
+    }
+}
+
+impl FromStr for Config {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        crate::config::Config::parse(text, Path::new("the configuration")).map(Self).map_err(Error)
+    }
+}
