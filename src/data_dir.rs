@@ -10,6 +10,8 @@ use anyhow::{Context, Result, bail};
 use crate::store;
 use crate::visitor::VisitorKey;
 
+pub const MODEL: &str = "model.awars";
+pub const CATALOG: &str = "catalog.awars";
 const OWNER_ONLY: u32 = 0o700;
 /// How long other replicas' files are kept: a day more than is mined.
 pub const PEERS_DAYS: u32 = 91;
@@ -31,11 +33,11 @@ impl DataDir {
     }
 
     pub fn model(&self) -> PathBuf {
-        self.0.join("model.awars")
+        self.0.join(MODEL)
     }
 
     pub fn catalog(&self) -> PathBuf {
-        self.0.join("catalog.awars")
+        self.0.join(CATALOG)
     }
 
     pub fn effect(&self) -> PathBuf {

@@ -7,10 +7,11 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use crate::clock::{DAY, Seconds};
 use crate::data_dir::{DataDir, files_in};
 use crate::model::Share;
 use crate::store::{self, Stored};
-use crate::visitor::{DAY, Seconds, VisitorId};
+use crate::visitor::VisitorId;
 
 const BUCKETS: usize = 64;
 /// With fewer visits in a group, the intervals cannot be trusted.
@@ -109,7 +110,7 @@ impl Effect {
         Ok(self)
     }
 
-    fn merge(&mut self, other: Self) {
+    pub fn merge(&mut self, other: Self) {
         for (number, more) in other.days {
             let day = self.days.entry(number).or_default();
             day.views += more.views;

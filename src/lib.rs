@@ -32,6 +32,7 @@ mod catalog;
 mod check;
 mod cli;
 mod client;
+mod clock;
 mod config;
 mod data_dir;
 mod demo;
@@ -61,6 +62,7 @@ mod sync;
 mod text;
 mod throttle;
 mod tls;
+mod values;
 mod visitor;
 
 pub use api::{Config, Error, Layer, Model, PeerAddress, Recommendation, Service};

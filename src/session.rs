@@ -5,11 +5,12 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use dashmap::{DashMap, Entry};
 use serde::{Deserialize, Serialize};
 
+use crate::clock::Seconds;
 use crate::effect::Counts;
 use crate::model::Dwell;
 use crate::page::PageKey;
 use crate::store::Stored;
-use crate::visitor::{SESSION_TIMEOUT, Seconds, VisitorId, continues_visit};
+use crate::visitor::{SESSION_TIMEOUT, VisitorId, continues_visit};
 
 const MAX_PAGES_PER_VISIT: usize = 100;
 

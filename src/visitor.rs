@@ -7,25 +7,14 @@ use std::sync::LazyLock;
 use serde::{Deserialize, Serialize};
 use siphasher::sip::SipHasher13;
 
+use crate::clock::Seconds;
 use crate::store::Stored;
 
-/// Seconds since 1970, UTC.
-pub type Seconds = u32;
-
 pub const SESSION_TIMEOUT: Seconds = 30 * 60;
-pub const DAY: Seconds = 24 * 60 * 60;
 
 /// A clock that has gone far back ends a visit too.
 pub fn continues_visit(last_seen: Seconds, now: Seconds) -> bool {
     now.abs_diff(last_seen) <= SESSION_TIMEOUT
-}
-
-pub fn now() -> Seconds {
-    seconds(std::time::SystemTime::now())
-}
-
-pub fn seconds(time: std::time::SystemTime) -> Seconds {
-    time.duration_since(std::time::UNIX_EPOCH).map_or(0, |since| since.as_secs() as Seconds)
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]

@@ -8,7 +8,7 @@ use crate::support::process::megabytes;
 use crate::support::redis::Redis;
 use crate::support::{Connection, Folder, Proxy, wait_until, wire};
 use crate::workload::{Content, REPEATED, Workload};
-use crate::{differing, nginx, serve, steady};
+use crate::{nginx, serve, steady};
 
 pub fn while_mining(awars: &Proxy, origin: SocketAddr) {
     let (_origin, targets) =
@@ -89,10 +89,9 @@ pub fn redis(awars: &Proxy, origin: SocketAddr) {
     println!("a visit takes {least} to {most} bytes, and a page view in the stream {stream:.0}");
 }
 
-/// The load and the origin share the two cores, so requests a second cannot double. CPU time for each
-/// request shows whether the threads get in each other's way.
+/// Brotli is never prepared, so that the proxy needs far more of the two cores than the load does.
 pub fn two_threads(awars: &Proxy, origin: SocketAddr) {
-    let _origin = differing::start(&awars.folder, origin);
+    let _origin = nginx::origin(&awars.folder, origin, Content::Repeated);
     let proxies = [("0", "--threads 1"), ("0,1", "--threads 2")]
         .map(|(cores, flag)| sibling(awars, origin, cores, flag));
     let workload = Workload { codings: "br", ..REPEATED };

@@ -10,9 +10,9 @@ use super::query::Query;
 use super::{Refused, SiteHandle};
 use crate::access_log::date;
 use crate::catalog::Progress;
+use crate::clock::{DAY, now, seconds};
 use crate::effect::Counts;
 use crate::sync::lock;
-use crate::visitor::{DAY, now, seconds};
 
 const DAYS_SHOWN: u32 = 30;
 

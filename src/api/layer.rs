@@ -59,6 +59,10 @@ impl Layer {
     {
         let start = |Config(mut config)| {
             ensure!(config.site.is_empty(), "a layer is for one site: make one for each, without [[site]]");
+            ensure!(
+                config.redis.is_none() || config.public_url.is_some(),
+                "with `redis`, a layer needs public_url to tell its site from others"
+            );
             let runtime = tokio::runtime::Handle::try_current().context("the layer needs a Tokio runtime")?;
             let (endpoint, mut connections) = Endpoint::in_process();
             runtime.spawn(async move {

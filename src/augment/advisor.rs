@@ -6,11 +6,11 @@ use foldhash::HashMap;
 
 use super::Settings;
 use crate::catalog::{Catalog, Listing};
+use crate::clock::{DAY, Seconds, now};
 use crate::lists::Lists;
 use crate::model::{Engine, Model, Query, Trail};
 use crate::page::PageKey;
 use crate::session::VisitSoFar;
-use crate::visitor::{DAY, Seconds, now};
 
 /// The model sees this many of a visit's latest pages, which bounds the work.
 const RECENT_PAGES: usize = 10;

@@ -11,13 +11,14 @@ use super::reason::{NoPanel, guarded};
 use super::{Site, cookies};
 use crate::catalog::Standing;
 use crate::client::{Client, Route};
+use crate::clock::{Seconds, now};
 use crate::effect::is_held_out;
 use crate::fields::contains;
 use crate::page::{Page, PageKey, looks_like_asset, split_absolute};
 use crate::rewrite::Accepted;
 use crate::session::VisitSoFar;
 use crate::site_url::host_name;
-use crate::visitor::{Ident, Seconds, VisitorId, is_robot, now};
+use crate::visitor::{Ident, VisitorId, is_robot};
 
 /// What is kept of every request, in case its response is a page. Nothing here is costly.
 pub struct Inquiry {

@@ -9,10 +9,10 @@ use clap::{Args, ValueEnum};
 
 use super::input::{Reading, Thresholds};
 use super::{Files, stdout};
+use crate::clock::now;
 use crate::evaluate::{self, Experiment, Protocol};
 use crate::history::{History, Tally};
 use crate::model::{Engine, Share};
-use crate::visitor::now;
 
 #[derive(Args)]
 pub struct Evaluate {

@@ -7,12 +7,14 @@ use clap::Args;
 
 use crate::access_log::Template;
 use crate::client::TrustedProxies;
-use crate::config::{Config, Span};
+use crate::clock::Seconds;
+use crate::config::Config;
 use crate::history::{Cleaner, InputFormat, Reader};
 use crate::mining::Visits;
 use crate::model::{Recipe, Share, Support, Weight};
 use crate::site_url::host_name;
-use crate::visitor::{Seconds, VisitorKey};
+use crate::values::Span;
+use crate::visitor::VisitorKey;
 
 #[derive(Args)]
 #[command(next_help_heading = "Reading")]
@@ -46,7 +48,7 @@ impl Reading {
         let given = self.host.iter().map(|host| host_name(host));
         let hosts =
             given.chain(config.host_names().filter(|_| self.host.is_empty())).map(String::from).collect();
-        let cleaner = Cleaner { key, trusted: config.trusted_proxies.and(&more), hosts };
+        let cleaner = Cleaner { key, trusted: config.trusted_proxies.and(&more), hosts, passed_over: 0 };
         Ok(Reader {
             cleaner,
             format: self.input_format,

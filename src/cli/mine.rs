@@ -11,10 +11,10 @@ use clap::Args;
 use super::input::{Reading, Thresholds};
 use super::{Files, stdout, write_pages};
 use crate::catalog::Catalog;
+use crate::clock::now;
 use crate::history::{History, Traffic};
 use crate::model::{Engine, Model};
 use crate::sync::lock;
-use crate::visitor::now;
 use crate::{mining, store};
 
 #[derive(Args)]

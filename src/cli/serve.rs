@@ -6,10 +6,11 @@ use anyhow::Result;
 use clap::Args;
 
 use super::Files;
-use crate::config::{Address, Config, Messages};
+use crate::config::{Config, Messages};
 use crate::fleet::Server;
 use crate::proxy::Endpoint;
 use crate::site_url::SiteUrl;
+use crate::values::Address;
 
 /// The flags that say which site is meant.
 #[derive(Args)]

@@ -82,7 +82,7 @@ mod tests {
         let shipped = include_str!("../../proxy.toml");
         let expected = Config {
             origin: vec!["http://127.0.0.1:3000".parse().unwrap()],
-            listen: Some(super::super::Address(Config::default().listen_address())),
+            listen: Some(crate::values::Address(Config::default().listen_address())),
             ..Config::default()
         };
         assert_eq!(toml::from_str::<Config>(shipped).unwrap(), expected);

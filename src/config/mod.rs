@@ -2,12 +2,11 @@
 
 mod load;
 mod sites;
-mod values;
 
 use std::net::SocketAddr;
 use std::num::{NonZeroU32, NonZeroUsize};
 use std::path::PathBuf;
-use std::time::Duration;
+use std::str::FromStr;
 
 use serde::Deserialize;
 
@@ -17,11 +16,10 @@ use crate::fleet::{Server, Space};
 use crate::model::{Engine, Recipe, Share, Support, Weight};
 use crate::page::Page;
 use crate::patterns::Patterns;
-use crate::proxy::Endpoint;
+use crate::proxy::{Admission, Endpoint, Limits};
 use crate::rewrite::Position;
 use crate::site_url::SiteUrl;
-pub use values::{Address, CssSelector, Host, Span};
-use values::{at_least, duration, list, optional, parsed};
+use crate::values::{Address, CssSelector, Host, Span, at_least, list, optional, parsed};
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -120,6 +118,14 @@ impl Config {
             .unwrap_or_else(|| learned.clone())
     }
 
+    pub fn admission(&self) -> Admission {
+        Admission {
+            limits: self.limits,
+            proxy_protocol: self.proxy_protocol,
+            trusted_proxies: self.trusted_proxies.clone(),
+        }
+    }
+
     pub fn host_override(&self) -> Option<http::HeaderValue> {
         self.origin_host.clone().map(|host| host.0)
     }
@@ -144,6 +150,19 @@ pub enum Personalize {
     Auto,
     Always,
     Never,
+}
+
+impl FromStr for Personalize {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        match text {
+            "auto" => Ok(Self::Auto),
+            "true" => Ok(Self::Always),
+            "false" => Ok(Self::Never),
+            _ => Err(format!("`{text}` is not \"auto\", true or false")),
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
@@ -280,48 +299,6 @@ pub enum LogFormat {
     #[default]
     Common,
     Combined,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Limits {
-    #[serde(deserialize_with = "at_least::<1, _>")]
-    pub connections: usize,
-    #[serde(deserialize_with = "at_least::<1024, _>")]
-    pub header_bytes: usize,
-    #[serde(deserialize_with = "at_least::<16, _>")]
-    pub header_fields: usize,
-    #[serde(deserialize_with = "duration")]
-    pub handshake: Duration,
-    #[serde(deserialize_with = "duration")]
-    pub request_headers: Duration,
-    #[serde(deserialize_with = "duration")]
-    pub connect: Duration,
-    #[serde(deserialize_with = "duration")]
-    pub first_byte: Duration,
-    #[serde(deserialize_with = "duration")]
-    pub idle: Duration,
-    #[serde(deserialize_with = "duration")]
-    pub drain: Duration,
-    #[serde(deserialize_with = "duration")]
-    pub redis: Duration,
-}
-
-impl Default for Limits {
-    fn default() -> Self {
-        Self {
-            connections: 50_000,
-            header_bytes: 128 << 10,
-            header_fields: 256,
-            handshake: Duration::from_secs(15),
-            request_headers: Duration::from_secs(75),
-            connect: Duration::from_secs(10),
-            first_byte: Duration::from_secs(60),
-            idle: Duration::from_secs(600),
-            drain: Duration::from_secs(20),
-            redis: Duration::from_millis(3),
-        }
-    }
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]

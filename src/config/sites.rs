@@ -6,11 +6,11 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 
-use super::values::{list, optional};
-use super::{Catalog, Config, Host, Log, Mining, Panel, Personalize, Session};
+use super::{Catalog, Config, Log, Mining, Panel, Personalize, Session};
 use crate::model::Share;
 use crate::proxy::Endpoint;
 use crate::site_url::{SiteUrl, host_name};
+use crate::values::{Host, list, optional};
 
 /// A `[[site]]` table. What it leaves out is as at the top level.
 #[derive(Clone, Debug, PartialEq, Deserialize)]

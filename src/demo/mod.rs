@@ -13,10 +13,10 @@ use http_body_util::Full;
 use hyper::body::Incoming;
 
 use crate::catalog::Progress;
+use crate::clock::now;
 use crate::config::Config;
 use crate::history::{Cleaner, History, Reader};
 use crate::proxy::{Listeners, Peer};
-use crate::visitor::now;
 use crate::{mining, store};
 use site::Site;
 

@@ -1,23 +1,24 @@
 //! Keeps the model, the catalog, the imports and each replica's counts the same on every disk.
 //!
-//! A file's modification time is its version, and the newest wins.
+//! A file's modification time is its version, and the newest wins. The catalog is the exception: that
+//! of the replica with the lease wins.
 
 use std::collections::{BTreeSet, HashMap};
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, UNIX_EPOCH};
+use std::time::{Duration, Instant, UNIX_EPOCH};
 
 use anyhow::{Context, Result, ensure};
 
-use super::Connection;
-use crate::data_dir::{DataDir, PEERS_DAYS, create_private, files_in};
+use super::{Connection, Lease};
+use crate::clock::DAY;
+use crate::data_dir::{CATALOG, DataDir, MODEL, PEERS_DAYS, create_private, files_in};
 use crate::store::{self, Draft};
-use crate::visitor::DAY;
 
 /// Redis takes values of up to 512 MB.
 const MAX_FILE_BYTES: u64 = 500 << 20;
-const MODEL: &str = "model.awars";
-const CATALOG: &str = "catalog.awars";
+/// After a failed write, so that a full disk does not keep Redis busy with downloads.
+const REST: Duration = Duration::from_secs(10);
 
 /// Milliseconds since 1970.
 type Stamp = u64;
@@ -28,6 +29,9 @@ pub struct SharedFiles {
     replica: String,
     /// Each file's stamps, here and in Redis, when it was last looked at.
     seen: HashMap<String, [Option<Stamp>; 2]>,
+    /// Since when the catalog here has been newer than the one in Redis.
+    ahead_since: Option<Instant>,
+    failed: Option<Instant>,
 }
 
 fn stamp(path: &Path) -> Option<Stamp> {
@@ -36,10 +40,20 @@ fn stamp(path: &Path) -> Option<Stamp> {
 
 impl SharedFiles {
     pub fn new(data_dir: DataDir, replica: u64) -> Self {
-        Self { data_dir, replica: format!("{replica:016x}"), seen: HashMap::new() }
+        Self {
+            data_dir,
+            replica: format!("{replica:016x}"),
+            seen: HashMap::new(),
+            ahead_since: None,
+            failed: None,
+        }
     }
 
     pub fn sync(&mut self, connection: &mut Connection, keeps_catalog: bool) -> Result<()> {
+        ensure!(
+            self.failed.is_none_or(|failed| failed.elapsed() > REST),
+            "the data directory cannot be written"
+        );
         let index: HashMap<String, Stamp> =
             connection.command("HGETALL", "stamps").query(&mut connection.redis)?;
         let (seconds, _): (u64, u64) = redis::cmd("TIME").query(&mut connection.redis)?;
@@ -65,6 +79,16 @@ impl SharedFiles {
                 self.seen.insert(name, [local, remote]);
                 continue;
             }
+            // After an outage, the copy in Redis may list a page that has since become private.
+            if name == CATALOG
+                && remote.is_some()
+                && local > remote
+                && !keeps_catalog
+                && self.ahead_since.get_or_insert_with(Instant::now).elapsed() < Lease::TERM * 2
+            {
+                continue;
+            }
+            self.ahead_since.take_if(|_| name == CATALOG);
             let is_changed = local.is_some() && seen.is_some_and(|[before, _]| before != local);
             let may_publish = name != CATALOG || keeps_catalog;
             let mut shared = remote;
@@ -124,7 +148,13 @@ impl SharedFiles {
     }
 
     /// False if what Redis holds is of no use.
-    fn download(&self, connection: &mut Connection, name: &str, path: &Path, stamp: Stamp) -> Result<bool> {
+    fn download(
+        &mut self,
+        connection: &mut Connection,
+        name: &str,
+        path: &Path,
+        stamp: Stamp,
+    ) -> Result<bool> {
         let Some(bytes): Option<Vec<u8>> =
             connection.command("HGET", "files").arg(name).query(&mut connection.redis)?
         else {
@@ -135,8 +165,11 @@ impl SharedFiles {
             return Ok(false);
         }
         create_private(&self.data_dir.peers())
-            .context("cannot create the folder for other replicas' files")?;
-        Draft::copy(path, &bytes, UNIX_EPOCH + Duration::from_millis(stamp))?.publish()?;
+            .context("cannot create the folder for other replicas' files")
+            .and_then(|()| {
+                Ok(Draft::copy(path, &bytes, UNIX_EPOCH + Duration::from_millis(stamp))?.publish()?)
+            })
+            .inspect_err(|_| self.failed = Some(Instant::now()))?;
         Ok(true)
     }
 }

@@ -6,6 +6,7 @@
 mod files;
 mod lease;
 mod server;
+mod values;
 mod views;
 mod visits;
 

@@ -42,7 +42,7 @@ impl fmt::Debug for Server {
     }
 }
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub struct Space {
     pub server: Server,
     prefix: Arc<str>,
@@ -55,8 +55,6 @@ pub struct Connection {
 
 impl Space {
     pub fn new(server: &Server, site: &str) -> Self {
-        // The client asks for the process's provider, and an application may have linked several.
-        let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
         Self { server: server.clone(), prefix: format!("{PREFIX}:{site}:").into() }
     }
 
@@ -65,6 +63,8 @@ impl Space {
     }
 
     pub fn connect(&self) -> RedisResult<Connection> {
+        // The client asks for the process's provider, and an application may have linked several.
+        let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
         let redis = self.server.client.get_connection_with_timeout(CONNECT_LIMIT)?;
         redis.set_read_timeout(Some(SILENCE_LIMIT))?;
         redis.set_write_timeout(Some(SILENCE_LIMIT))?;

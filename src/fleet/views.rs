@@ -15,8 +15,8 @@ use redis::Script;
 
 use super::Connection;
 use crate::access_log::{Line, LineBuffer, append_lines, count_lines, date};
+use crate::clock::{DAY, now};
 use crate::data_dir::{DataDir, create_private};
-use crate::visitor::{DAY, now};
 
 /// About 2.5 million page views, as they are compressed.
 const MAX_KEPT_BYTES: usize = 64 << 20;
@@ -32,6 +32,7 @@ const REMEMBERED_SENDERS: usize = 10_000;
 const ADD: &str = "
     local stream, size, mark, seconds = KEYS[1], KEYS[2], KEYS[3], tonumber(ARGV[5])
     local newest = redis.call('XADD', stream, '*', 'from', ARGV[1], 'number', ARGV[2], 'lines', ARGV[3])
+    if redis.call('XLEN', stream) == 1 then redis.call('DEL', size) end
     local bytes = redis.call('INCRBY', size, #ARGV[3] + 64)
     redis.call('SET', mark, ARGV[2], 'EX', 3600)
     redis.call('EXPIRE', stream, seconds)

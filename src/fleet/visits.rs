@@ -11,8 +11,9 @@ use tokio::sync::{mpsc, oneshot};
 use tokio::time::{Instant, sleep, timeout};
 
 use super::Space;
+use crate::clock::Seconds;
 use crate::session::Visit;
-use crate::visitor::{SESSION_TIMEOUT, Seconds, VisitorId};
+use crate::visitor::{SESSION_TIMEOUT, VisitorId};
 
 const QUEUED_ERRANDS: usize = 1024;
 const RECONNECT_PAUSE: Duration = Duration::from_millis(250);

@@ -17,6 +17,8 @@ pub struct Cleaner {
     pub trusted: TrustedProxies,
     /// Lines that name another host are left out. With none, all are kept.
     pub hosts: Vec<String>,
+    /// For each of the proxy's visitors that is kept, this many are not. Visits stay whole.
+    pub passed_over: u64,
 }
 
 impl Cleaner {
@@ -71,6 +73,11 @@ impl Cleaner {
                 || self.hosts.iter().any(|own| is_same_host(own, host))) =>
             {
                 Skipped::OtherHost
+            }
+            Some(Ident::Person(visitor))
+                if self.passed_over > 0 && visitor.0 % (self.passed_over + 1) > 0 =>
+            {
+                Skipped::NotSampled
             }
             Some(Ident::Person(_)) => return Ok(()),
             Some(Ident::Robot) => Skipped::Robot,

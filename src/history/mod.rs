@@ -14,15 +14,19 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use crate::access_log::log_files;
+use crate::clock::Seconds;
 use crate::data_dir::{DataDir, create_private, files_in};
 use crate::lists::Lists;
 use crate::mining::{PageNames, View, Visits};
 use crate::store::{self, Stored};
-use crate::visitor::{Seconds, VisitorId, VisitorKey};
+use crate::visitor::{VisitorId, VisitorKey};
 pub use clean::Cleaner;
 pub use read::{InputFormat, Reader};
 use tally::Skipped;
 pub use tally::Tally;
+
+/// About the length of a line in the proxy's own log.
+const LINE_BYTES: u64 = 100;
 
 /// What one or more files held.
 #[derive(Default, Serialize, Deserialize)]
@@ -139,7 +143,8 @@ impl<'a> History<'a> {
     }
 
     /// Adds earlier imports and the proxy's own logs, and keeps what lies within the window. Of
-    /// those logs, the older ones are left out once `max_views` have been read.
+    /// those logs, older days are left out once `max_views` have been read, and a day with more
+    /// than that is sampled.
     pub fn complete(
         mut self,
         key: VisitorKey,
@@ -176,14 +181,50 @@ impl<'a> History<'a> {
             logs.extend(path.metadata().and_then(|file| file.modified()).map(|modified| (path, modified)));
         }
         let mut own = Vec::new();
-        for path in window::newest_logs_within(logs, now) {
+        for day in window::newest_logs_within(logs, now) {
+            tally.is_cut |= reader.tally.views >= max_views as u64;
             if reader.tally.views < max_views as u64 {
-                own.push(reader.read_own_log(&path)?);
+                let bytes: u64 = day.iter().flat_map(|path| path.metadata()).map(|file| file.len()).sum();
+                reader.cleaner.passed_over = bytes / LINE_BYTES / max_views as u64;
+                tally.is_cut |= reader.cleaner.passed_over > 0;
+                for path in day {
+                    own.push(reader.read_own_log(&path)?);
+                }
             }
         }
         own.into_iter().rev().for_each(|log| traffic.add_file(log, self.canonical));
         tally.add(reader.tally);
         window::apply(&mut traffic.views, imported, now, tally);
         Ok((traffic, self.staged))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_very_busy_day_is_sampled_by_visitor_across_replicas() {
+        let folder = tempfile::tempdir().unwrap();
+        let data_dir = DataDir::new(folder.path());
+        create_private(&data_dir.peers()).unwrap();
+        for (file, page) in [(data_dir.access_log(), "a"), (data_dir.peers().join("1.log"), "b")] {
+            let line = |visitor| {
+                format!(
+                    "192.0.2.1 v1.{visitor:016x} - [10/Mar/2026:09:00:00 +0000] \"GET /{page} HTTP/1.1\" 200 5\n"
+                )
+            };
+            std::fs::write(file, (0..1000).map(line).collect::<String>()).unwrap();
+        }
+        let tally = &mut Tally::default();
+        let (traffic, _) = History::new(&data_dir, &|_| None)
+            .complete(VisitorKey::default(), crate::clock::now(), 200, tally)
+            .unwrap();
+        let visits = traffic.into_visits(None, tally);
+        assert!(
+            tally.is_cut
+                && (50..=200).contains(&visits.len())
+                && visits.steps.iter().all(|steps| steps.len() == 2)
+        );
     }
 }

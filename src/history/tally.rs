@@ -32,6 +32,8 @@ pub enum Skipped {
     TooOld,
     #[error("from a time that the proxy's own log covers")]
     InOwnLog,
+    #[error("outside the sample of a very busy day")]
+    NotSampled,
     #[error("comments or the server's own messages")]
     NoRequest,
     #[error("malformed: over 1 MB long")]
@@ -44,6 +46,8 @@ pub enum Skipped {
 pub struct Tally {
     pub lines: u64,
     pub views: u64,
+    /// There was more history than could be read.
+    pub is_cut: bool,
     /// Page views from earlier imports.
     pub(super) earlier_views: u64,
     /// Page views in the visits, once those are made.

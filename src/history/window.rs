@@ -4,23 +4,26 @@ use std::path::PathBuf;
 use std::time::SystemTime;
 
 use super::tally::{Skipped, Tally};
+use crate::clock::{DAY, Seconds, seconds};
 use crate::mining::View;
-use crate::visitor::{DAY, Seconds, continues_visit, seconds};
+use crate::visitor::continues_visit;
 
 const WINDOW: Seconds = 90 * DAY;
 /// Two servers log one request this far apart.
 const CLOCK_SLACK: Seconds = 2;
 
-/// The logs last written recently enough to hold a view within the window, the newest first.
-pub fn newest_logs_within(
-    mut logs: Vec<(PathBuf, SystemTime)>,
-    now: Seconds,
-) -> impl Iterator<Item = PathBuf> {
+/// The logs last written recently enough to hold a view within the window, by the day on
+/// which that was, the newest first.
+pub fn newest_logs_within(mut logs: Vec<(PathBuf, SystemTime)>, now: Seconds) -> Vec<Vec<PathBuf>> {
     logs.sort_by_key(|(_, modified)| *modified);
     // The newest file may be empty, so the one before it marks the end.
     let oldest =
         logs.iter().rev().nth(1).map_or(0, |(_, end)| seconds(*end).min(now).saturating_sub(WINDOW + DAY));
-    logs.into_iter().rev().filter(move |(_, modified)| seconds(*modified) >= oldest).map(|(path, _)| path)
+    let days = logs
+        .chunk_by(|a, b| seconds(a.1) / DAY == seconds(b.1) / DAY)
+        .rev()
+        .filter(|day| seconds(day[day.len() - 1].1) >= oldest);
+    days.map(|day| day.iter().rev().map(|(path, _)| path.clone()).collect()).collect()
 }
 
 /// The first `imported` views are imports, and the rest are from the proxy's own log.

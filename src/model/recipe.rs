@@ -4,7 +4,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use crate::visitor::Seconds;
+use crate::clock::Seconds;
 
 const BILLION: u64 = 1_000_000_000;
 

@@ -17,8 +17,8 @@ use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::time::{Instant, Sleep, sleep};
 
 use super::endpoint::Stream;
+use super::limits::Limits;
 use super::upload::Upload;
-use crate::config::Limits;
 use crate::sync::lock;
 
 /// Node closes idle connections after five seconds.

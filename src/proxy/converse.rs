@@ -19,14 +19,14 @@ use tokio::time::timeout;
 use tokio_rustls::TlsAcceptor;
 
 use super::endpoint::Stream;
+use super::limits::{Admission, Limits};
 use super::pace::{Backlog, Paced};
 use super::signed_in::SignedIn;
 use super::socket::{Seat, Socket};
 use crate::body::ByteBody;
 use crate::client::Address;
-use crate::config::{Config, Limits};
+use crate::clock::now;
 use crate::throttle::Throttle;
-use crate::visitor::now;
 
 const HTTP2_PREFACE: &[u8] = b"PRI * HTTP/2.0";
 const MAX_STREAMS: u32 = 256;
@@ -64,17 +64,17 @@ pub(super) async fn converse(
     stream: std::net::TcpStream,
     address: SocketAddr,
     seat: Seat,
-    config: Arc<Config>,
+    admission: Arc<Admission>,
     tls: Option<TlsAcceptor>,
     handler: Arc<impl Handler>,
 ) -> io::Result<()> {
-    let (limits, mut draining, backlog) = (config.limits, seat.1.clone(), Arc::new(Backlog::default()));
+    let (limits, mut draining, backlog) = (admission.limits, seat.1.clone(), Arc::new(Backlog::default()));
     stream.set_nodelay(true)?;
     let socket =
         Socket::new(TcpStream::from_std(stream)?, limits.idle.max(limits.first_byte), backlog.clone(), seat);
     let (stream, peer, is_http2) = tokio::select! {
         biased;
-        greeted = Box::pin(greet(socket, address.ip().to_canonical(), config, tls)) => greeted?,
+        greeted = Box::pin(greet(socket, address.ip().to_canonical(), admission, tls)) => greeted?,
         Ok(()) = draining.changed() => return Ok(()),
     };
     let (stream, peer) = (TokioIo::new(stream), Arc::new(peer));
@@ -121,13 +121,13 @@ async fn until_drained<C: Future<Output = hyper::Result<()>>>(
 async fn greet(
     mut socket: Socket,
     mut address: IpAddr,
-    config: Arc<Config>,
+    admission: Arc<Admission>,
     tls: Option<TlsAcceptor>,
 ) -> io::Result<(Box<dyn Stream>, Peer, bool)> {
     static COMPLAINTS: Throttle = Throttle::new();
-    let limits = &config.limits;
-    if config.proxy_protocol {
-        let claimed = match config.trusted_proxies.contains(address) {
+    let limits = &admission.limits;
+    if admission.proxy_protocol {
+        let claimed = match admission.trusted_proxies.contains(address) {
             true => timeout(limits.handshake, read_proxy_header(&mut socket)).await?,
             false => Err(io::ErrorKind::PermissionDenied.into()),
         };

@@ -13,11 +13,11 @@ use tokio::sync::watch;
 use tokio_rustls::TlsAcceptor;
 
 use super::converse::{Handler, converse};
+use super::limits::Admission;
 use super::socket::linger;
 use super::workers::Workers;
-use crate::config::Config;
+use crate::clock::now;
 use crate::throttle::Throttle;
-use crate::visitor::now;
 
 const BACKLOG: u32 = 4096;
 const BUSY: &[u8] = b"HTTP/1.1 503 Service Unavailable\r\nRetry-After: 1\r\nContent-Length: 22\r\n\
@@ -27,7 +27,7 @@ const BUSY: &[u8] = b"HTTP/1.1 503 Service Unavailable\r\nRetry-After: 1\r\nCont
 pub struct Listeners {
     workers: Workers,
     /// Read for each new connection.
-    config: Arc<ArcSwap<Config>>,
+    admission: Arc<ArcSwap<Admission>>,
     /// Each listener and each open connection holds a receiver.
     draining: watch::Sender<bool>,
 }
@@ -38,13 +38,21 @@ pub struct Listener {
 }
 
 impl Listeners {
-    pub fn new(workers: Workers, config: Arc<ArcSwap<Config>>) -> Self {
-        Self { workers, config, draining: watch::channel(false).0 }
+    pub fn new(workers: Workers, admission: Admission) -> Self {
+        Self {
+            workers,
+            admission: Arc::new(ArcSwap::from_pointee(admission)),
+            draining: watch::channel(false).0,
+        }
     }
 
     /// For awars' own use: with default settings, on one thread of their own.
     pub fn internal() -> io::Result<Self> {
-        Ok(Self::new(Workers::start(1)?, Arc::default()))
+        Ok(Self::new(Workers::start(1)?, Admission::default()))
+    }
+
+    pub fn admit(&self, admission: Admission) {
+        self.admission.store(Arc::new(admission));
     }
 
     pub fn bind(&self, address: SocketAddr) -> anyhow::Result<Listener> {
@@ -60,7 +68,7 @@ impl Listeners {
 
     /// Serves in the background until [`Self::drain`].
     pub fn serve(&self, listener: Listener, tls: Option<TlsAcceptor>, handler: impl Handler) {
-        let (workers, config) = (self.workers.clone(), self.config.clone());
+        let (workers, admission) = (self.workers.clone(), self.admission.clone());
         let (handler, mut draining, complaints) =
             (Arc::new(handler), self.draining.subscribe(), Throttle::new());
         let complain = move |why: &dyn std::fmt::Display| {
@@ -84,9 +92,9 @@ impl Listeners {
                         continue;
                     }
                 };
-                let config = config.load_full();
-                if Arc::strong_count(&seats) > config.limits.connections {
-                    complain(&format_args!("limits.connections is {}", config.limits.connections));
+                let admission = admission.load_full();
+                if Arc::strong_count(&seats) > admission.limits.connections {
+                    complain(&format_args!("limits.connections is {}", admission.limits.connections));
                     if tls.is_none() {
                         tokio::spawn(async move {
                             let _ = stream.write_all(BUSY).await;
@@ -99,7 +107,7 @@ impl Listeners {
                         stream,
                         address,
                         seat,
-                        config,
+                        admission,
                         tls.clone(),
                         handler.clone(),
                     ));

@@ -7,6 +7,7 @@ mod endpoint;
 mod failure;
 mod forward;
 mod headers;
+mod limits;
 mod listen;
 mod origin;
 mod pace;
@@ -22,6 +23,7 @@ pub use forward::{Forward, ForwardedBody};
 #[cfg(any(test, fuzzing))]
 pub use headers::map_location;
 pub use headers::settle_host;
+pub use limits::{Admission, Limits};
 pub use listen::Listeners;
 pub use origin::Origin;
 pub use upload::Upload;

@@ -17,12 +17,12 @@ use super::connection::{Connection, Pool};
 use super::download::OriginBody;
 use super::endpoint::{Endpoint, Tls};
 use super::failure::Failure;
+use super::limits::Limits;
 use super::signed_in::Sender;
 use super::upload::{Progress, Upload};
-use crate::config::Limits;
+use crate::clock::{Seconds, now};
 use crate::sync::lock;
 use crate::throttle::Throttle;
-use crate::visitor::{Seconds, now};
 
 /// How long a server that failed is passed over, if there is another.
 const REST: Seconds = 3;

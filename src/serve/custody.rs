@@ -8,15 +8,16 @@ use anyhow::Result;
 use tokio::sync::mpsc::Sender;
 
 use crate::access_log::AccessLog;
-use crate::augment::SiteState;
+use crate::augment::{SiteState, Switch};
 use crate::catalog::Notice;
+use crate::clock::{DAY, Seconds, now, seconds};
 use crate::config::Config;
 use crate::data_dir::{DataDir, PEERS_DAYS, files_in};
 use crate::fleet::Replica;
 use crate::session::Sessions;
 use crate::store::{self, Stored};
 use crate::sync::lock;
-use crate::visitor::{DAY, Seconds, VisitorKey, now, seconds};
+use crate::visitor::VisitorKey;
 
 /// An older draft was left by a crash, and is not one that `awars mine` is about to keep.
 const DRAFT_LIFETIME: Seconds = DAY;
@@ -30,34 +31,51 @@ pub struct Custody {
     last_sweep: Instant,
     saved_views: u64,
     is_failing: bool,
+    /// What the directory holds has been read, so that saving loses nothing.
+    is_read: bool,
+    is_closed: bool,
 }
 
 impl Custody {
     /// Fails only if another process has the directory.
     pub fn take(config: &Config, notices: Sender<Notice>) -> Result<(Self, SiteState)> {
         let (data_dir, capacity) = (config.data_dir(), config.session.max_visits);
-        let key = data_dir.prepare().or_else(|fault| {
-            tracing::error!("{fault:#}. Pages are served, and storing resumes once that is mended");
-            VisitorKey::random()
-        })?;
-        let claim = data_dir.lock()?;
+        let key = data_dir.prepare().or_else(|_| {
+            load_or_set_aside::<VisitorKey>(&data_dir.key());
+            data_dir.prepare()
+        });
+        let key = key.inspect_err(|fault| {
+            tracing::error!("{fault:#}. Pages are served, and storing resumes once that is mended")
+        });
+        let (is_read, key, claim) = (key.is_ok(), key.or_else(|_| VisitorKey::random())?, data_dir.lock()?);
         let sessions = Sessions::restored(capacity, load_or_set_aside(&data_dir.sessions()));
         // Visits are on disk only while the proxy is stopped.
         let _ = fs::remove_file(data_dir.sessions());
         let mut state = SiteState::new(key, AccessLog::new(data_dir.access_log()), sessions, notices);
-        (state.effect, state.switch) = (
-            std::sync::Mutex::new(load_or_set_aside(&data_dir.effect())),
-            load_or_set_aside(&data_dir.switch()),
-        );
+        if is_read {
+            read_into(&state, &data_dir);
+        }
         state.replica = config.fleet().map(|space| Replica::new(&space, capacity).into());
         let started = (now(), Instant::now());
         Ok((
-            Self { data_dir, claim, started, last_sweep: started.1, saved_views: 0, is_failing: false },
+            Self {
+                data_dir,
+                claim,
+                started,
+                last_sweep: started.1,
+                saved_views: 0,
+                is_failing: false,
+                is_read,
+                is_closed: false,
+            },
             state,
         ))
     }
 
     pub fn tick(&mut self, state: &SiteState, config: &Config) {
+        if self.is_closed {
+            return;
+        }
         let mut outcome = self.save(state);
         if self.last_sweep.elapsed() >= SWEEP_PERIOD {
             self.last_sweep = Instant::now();
@@ -75,13 +93,17 @@ impl Custody {
         if let Err(fault) = self.save(state).and(sessions.map_err(Into::into)) {
             tracing::error!("{fault:#}");
         }
+        (self.is_closed, self.claim) = (true, None);
     }
 
     fn save(&mut self, state: &SiteState) -> Result<()> {
-        if self.claim.is_none() || !self.data_dir.key().exists() {
-            self.data_dir.prepare_with(state.key())?;
+        if !self.is_read || self.claim.is_none() || !self.data_dir.key().exists() {
+            state.set_key(self.data_dir.prepare_with(state.key())?);
             self.claim = None;
             self.claim = self.data_dir.lock()?;
+            if !std::mem::replace(&mut self.is_read, true) {
+                read_into(state, &self.data_dir);
+            }
         }
         let views = state.views();
         if views != self.saved_views {
@@ -119,6 +141,12 @@ impl Custody {
         }
         Ok(())
     }
+}
+
+fn read_into(state: &SiteState, data_dir: &DataDir) {
+    let stored = load_or_set_aside(&data_dir.effect());
+    lock(&state.effect).merge(stored);
+    state.switch.adopt(load_or_set_aside::<Switch>(&data_dir.switch()).version());
 }
 
 /// A file that cannot be read must neither stop the site nor be overwritten.

@@ -10,6 +10,7 @@ use anyhow::{Result, ensure};
 
 use crate::augment::SiteState;
 use crate::catalog::Notice;
+use crate::clock::{DAY, now};
 use crate::config::Mining;
 use crate::data_dir::DataDir;
 use crate::evaluate::next_page_hit_rate;
@@ -17,7 +18,6 @@ use crate::history::{History, Tally};
 use crate::mining::Visits;
 use crate::model::{Model, Recipe};
 use crate::page::Page;
-use crate::visitor::{DAY, now};
 use crate::{mining, store};
 
 const MIN_INTERVAL: Duration = Duration::from_secs(5);
@@ -29,7 +29,7 @@ const DUTY_CYCLE: u32 = 20;
 /// How long a model is kept that was mined from far more than this data directory holds.
 const PROTECTION: Duration = Duration::from_secs(30 * DAY as u64);
 
-/// Older daily logs are left out past this, which keeps mining within a few hundred megabytes.
+/// Older days are left out past this, and a busier day is sampled, so mining stays within a gigabyte.
 const MAX_VIEWS: usize = 4_000_000;
 const RECENT_VISITS: usize = 1000;
 
@@ -142,9 +142,8 @@ impl Learner {
         let mut visits = traffic.into_visits(recipe.min_duration, tally);
         visits.mark_unlinkable(|name| current.catalog.rules_out(name));
         let is_recent =
-            self.stamp.is_some_and(|(mined, ..)| mined.elapsed().is_ok_and(|age| age < PROTECTION));
-        let has_shrunk =
-            visits.len() * 2 < current.model.provenance.sessions as usize && tally.views < MAX_VIEWS as u64;
+            self.stamp.is_some_and(|(mined, ..)| mined.elapsed().unwrap_or_default() < PROTECTION);
+        let has_shrunk = visits.len() * 2 < current.model.provenance.sessions as usize && !tally.is_cut;
         if visits.is_empty() || is_recent && has_shrunk {
             return Ok(());
         }

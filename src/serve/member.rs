@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
 
 use crate::augment::SiteState;
@@ -15,8 +15,6 @@ use crate::fleet::{Connection, Lease, Replica, SharedFiles, Space, ViewStream};
 use crate::store::{self, Stored};
 use crate::sync::lock;
 use crate::visitor::VisitorKey;
-
-const QUEUED_ERRANDS: isize = 100;
 
 /// What a replica remembers across restarts.
 #[derive(Serialize, Deserialize)]
@@ -51,6 +49,10 @@ pub struct Member {
     files: SharedFiles,
     connection: Option<Connection>,
     last_success: Instant,
+    /// It has never been in step with this fleet.
+    is_new: bool,
+    /// When the connection was made, if that was after an outage.
+    reconnected: Option<Instant>,
     /// `None` before the first attempt.
     was_leading: Option<Result<bool, ()>>,
 }
@@ -61,20 +63,21 @@ impl Member {
         let Some((space, replica)) = config.fleet().zip(state.replica.clone()) else { return Ok(None) };
         let (data_dir, process) = (config.data_dir(), getrandom::u64()?);
         let saved = store::load(&data_dir.membership()).inspect_err(|fault| tracing::error!("{fault}"));
-        let saved = saved.ok().flatten().unwrap_or(Membership { replica: process, cursor: String::new() });
+        let saved = saved.ok().flatten();
+        let (is_new, saved) =
+            (saved.is_none(), saved.unwrap_or(Membership { replica: process, cursor: "0-0".into() }));
         *lock(relay) = Some(Vec::new());
         let mut member = Self {
-            views: ViewStream::new(
-                process,
-                if saved.cursor.is_empty() { "0-0" } else { &saved.cursor }.into(),
-            ),
+            views: ViewStream::new(process, saved.cursor.clone()),
             files: SharedFiles::new(data_dir.clone(), saved.replica),
             keep_days: config.log.keep_days.map_or(PEERS_DAYS, |days| days.get().min(PEERS_DAYS)),
             state: state.clone(),
             relay: relay.clone(),
             connection: None,
+            reconnected: None,
             last_success: Instant::now(),
             was_leading: None,
+            is_new,
             replica,
             space,
             data_dir,
@@ -119,9 +122,27 @@ impl Member {
     /// The connection is dropped after any fault, so that no late answer is taken for the next one.
     fn exchange(&mut self) -> Result<()> {
         self.replica.outbox.seal()?;
-        let mut connection = self.connection.take().map_or_else(|| self.space.connect(), Ok)?;
-        self.share_switch(&mut connection)?;
+        let mut connection = match self.connection.take() {
+            Some(connection) => connection,
+            None => self
+                .space
+                .connect()
+                .inspect(|_| self.reconnected = self.was_leading.map(|_| Instant::now()))?,
+        };
+        let switch = &self.state.switch;
+        if switch.adopt(connection.highest_switch(switch.version())?) {
+            store::save(&self.data_dir.switch(), switch)?;
+        }
         self.views.send(&mut connection, &self.replica.outbox, self.keep_days)?;
+        if self.is_new {
+            // Redis may have come back empty, and the older replicas' key and catalog must go in first.
+            if self.reconnected.is_some_and(|since| since.elapsed() < Lease::TERM) {
+                self.connection = Some(connection);
+                bail!("a new replica lets the others go first");
+            }
+            store::save(&self.data_dir.membership(), &self.saved)?;
+            self.is_new = false;
+        }
         self.share_key(&mut connection)?;
         self.files.sync(&mut connection, self.replica.lease.is_held())?;
         let has_caught_up = self.views.receive(&mut connection, &self.replica.outbox, &self.data_dir)?;
@@ -139,27 +160,10 @@ impl Member {
         Ok(())
     }
 
-    fn share_switch(&self, connection: &mut Connection) -> Result<()> {
-        let (key, switch) = (self.space.key("switch"), &self.state.switch);
-        let mut pipeline = redis::pipe();
-        pipeline.cmd("ZADD").arg((&key, "GT", switch.version(), "panel")).ignore().zscore(&key, "panel");
-        let (version,): (f64,) = pipeline.query(&mut connection.redis)?;
-        if switch.adopt(version as u64) {
-            store::save(&self.data_dir.switch(), switch)?;
-        }
-        Ok(())
-    }
-
-    /// The first replica's key becomes everyone's.
     fn share_key(&self, connection: &mut Connection) -> Result<()> {
-        let (name, own) = (self.space.key("key"), self.state.key());
-        let (shared,): (Vec<u8>,) = redis::pipe()
-            .set_nx(&name, postcard::to_stdvec(&own)?)
-            .ignore()
-            .get(&name)
-            .query(&mut connection.redis)?;
-        let shared: VisitorKey =
-            postcard::from_bytes(&shared).with_context(|| format!("{name} is no visitor key"))?;
+        let own = self.state.key();
+        let shared: VisitorKey = postcard::from_bytes(&connection.first_key(&postcard::to_stdvec(&own)?)?)
+            .context("the visitor key in Redis is damaged")?;
         if shared != own {
             self.state.set_key(shared);
             store::save(&self.data_dir.key(), &shared)?;
@@ -168,14 +172,13 @@ impl Member {
     }
 
     fn share_errands(&self, connection: &mut Connection) -> Result<()> {
-        let (key, wanted) = (self.space.key("errands"), &self.state.mining_is_wanted);
+        let wanted = &self.state.mining_is_wanted;
+        let take_on = |Errands { tips, mine }| {
+            wanted.fetch_or(mine, Relaxed);
+            tips.into_iter().for_each(|tip| self.state.tip(tip));
+        };
         if self.replica.lease.is_held() {
-            let queued: Vec<Vec<u8>> =
-                connection.command("RPOP", "errands").arg(QUEUED_ERRANDS).query(&mut connection.redis)?;
-            for Errands { tips, mine } in queued.iter().flat_map(|bytes| postcard::from_bytes(bytes)) {
-                wanted.fetch_or(mine, Relaxed);
-                tips.into_iter().for_each(|tip| self.state.tip(tip));
-            }
+            connection.pop_errands()?.iter().flat_map(|bytes| postcard::from_bytes(bytes)).for_each(take_on);
             return Ok(());
         }
         let errands = Errands {
@@ -183,10 +186,7 @@ impl Member {
             mine: wanted.swap(false, Relaxed),
         };
         if errands != Errands::default() {
-            redis::pipe()
-                .lpush(&key, postcard::to_stdvec(&errands)?)
-                .ltrim(&key, 0, QUEUED_ERRANDS - 1)
-                .exec(&mut connection.redis)?;
+            connection.push_errands(&postcard::to_stdvec(&errands)?).inspect_err(|_| take_on(errands))?;
         }
         Ok(())
     }

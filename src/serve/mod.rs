@@ -86,7 +86,7 @@ impl Server {
     fn start(config: Config) -> Result<(Self, SocketAddr)> {
         let threads = config.threads.or_else(|| std::thread::available_parallelism().ok());
         let (shared, front) = (Arc::new(ArcSwap::from_pointee(config.clone())), Front::default());
-        let listeners = Listeners::new(Workers::start(threads.map_or(1, Into::into))?, shared.clone());
+        let listeners = Listeners::new(Workers::start(threads.map_or(1, Into::into))?, config.admission());
         let plain = listeners.bind(config.listen_address())?;
         let secure = config.tls.is_on().then(|| listeners.bind(config.tls.listen.0)).transpose()?;
         let mut sites =
@@ -121,16 +121,17 @@ impl Server {
                 config.admin,
                 config.admin_token.clone(),
                 config.messages,
-                config.redis.clone(),
+                config.fleet(),
                 config.threads,
                 config.session.max_visits,
             )
         };
         if fixed(&config) != fixed(&self.config.load()) {
             tracing::warn!(
-                "addresses to listen on, admin_token, messages, redis, threads and session.max_visits change only with a restart"
+                "addresses to listen on, admin_token, messages, the fleet to join, threads and session.max_visits change only with a restart"
             );
         }
+        self.listeners.admit(config.admission());
         self.config.store(Arc::new(config));
         Ok(())
     }

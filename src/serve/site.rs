@@ -17,11 +17,11 @@ use super::ticker::Ticker;
 use crate::admin::SiteHandle;
 use crate::augment::{Augment, NoPanel, Settings, SiteState};
 use crate::catalog::{Crawler, Notice, Relay, Setup};
+use crate::clock::now;
 use crate::config::Config;
 use crate::data_dir::DataDir;
 use crate::proxy::{Forward, Origin};
 use crate::sync::lock;
-use crate::visitor::now;
 
 const QUEUED_NOTICES: usize = 4096;
 const LOG_PERIOD: Duration = Duration::from_millis(100);
@@ -164,11 +164,11 @@ impl RunningSite {
 
 impl Drop for RunningSite {
     fn drop(&mut self) {
-        lock(&self.custody).close(&self.state);
         if let Some((stop, thread)) = self.crawler.take() {
             drop(stop);
             let _ = thread.join();
         }
+        lock(&self.custody).close(&self.state);
         lock(&self.member).take().iter_mut().for_each(Member::leave);
     }
 }

@@ -8,8 +8,8 @@ use arc_swap::ArcSwap;
 use super::front::Routes;
 use super::site::{RunningSite, SitePlan};
 use crate::admin::Overseen;
+use crate::clock::now;
 use crate::config::Config;
-use crate::visitor::now;
 
 pub struct Sites {
     pub overseen: Arc<Overseen>,

@@ -227,3 +227,21 @@ fn a_clock_that_jumps_deletes_no_log_and_puts_off_no_check() {
     assert_eq!(proxy.visit(2, "/a", &[]).links(), ["/b"]);
     assert_eq!(entries(&all_logs(&proxy.stop())).iter().filter(|entry| entry.starts_with("v1")).count(), 3);
 }
+
+#[test]
+fn a_data_directory_that_comes_back_keeps_its_counts_key_and_switch() {
+    let (origin, proxy) = Proxy::with_panel("");
+    proxy.visit(1, "/a", &[]);
+    proxy.act("panel-off");
+    let folder = proxy.stop();
+    std::fs::rename(folder.path("awars-data"), folder.path("away")).unwrap();
+    std::os::unix::fs::symlink("unmounted", folder.path("awars-data")).unwrap();
+    let proxy = folder.serve(&format!("--origin {}", origin.url()));
+    proxy.visit(2, "/a", &[]);
+    std::fs::rename(proxy.folder.path("away"), proxy.folder.path("unmounted")).unwrap();
+    wait_until("the switch is read", || proxy.ask_admin("GET", "/", &[]).text().contains("is switched off"));
+    proxy.visit(1, "/a", &[]);
+    let folder = proxy.stop();
+    assert!(folder.run("report").starts_with("People were shown 1 panels"));
+    assert!(folder.run(&format!("sessions {LOG}")).starts_with("/a /a\n"));
+}

@@ -213,3 +213,29 @@ fn redis_may_need_tls_and_its_password_is_never_printed() {
         assert!(!proxy.process.output().contains(password));
     }
 }
+
+#[test]
+#[ignore = "needs redis-server"]
+fn an_outage_brings_back_no_private_page_and_a_newcomer_imposes_nothing() {
+    let (origin, redis) = (Origin::with_pages(&PAGES), Redis::start());
+    let old: [Proxy; 2] = fleet(&origin, &redis, "");
+    let key = std::fs::read(old[0].folder.path("awars-data/visitor.key")).unwrap();
+    redis.ask::<()>(&format!("DEL awars1:{}:key", origin.url()));
+    redis.process.signal(Signal::STOP);
+    let newcomer = Proxy::before(&origin, &format!("redis = '{}'", redis.url()));
+    origin.set("/b", Reply::status(403));
+    let is_private = |replica: &Proxy| {
+        replica.get("/b", &[]).status() == 403 && replica.metric("catalog_listed_pages") == 5
+    };
+    wait_until("each has found out alone", || old.iter().all(is_private));
+    let [follower_saved, leader_saved] =
+        [1, 0].map(|place| old[place].folder.path("awars-data/catalog.awars"));
+    let lacks_it = |file| memchr::memmem::find(&std::fs::read(file).unwrap(), b"Page /b").is_none();
+    wait_until("that is saved", || lacks_it(&follower_saved) && lacks_it(&leader_saved));
+    redis.process.signal(Signal::CONT);
+    wait_until("the newcomer has joined", || {
+        assert!(lacks_it(&follower_saved) && lacks_it(&leader_saved));
+        newcomer.metric("redis_in_step") == 1 && newcomer.metric("catalog_listed_pages") == 5
+    });
+    assert!(std::fs::read(newcomer.folder.path("awars-data/visitor.key")).unwrap() == key);
+}

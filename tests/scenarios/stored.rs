@@ -22,13 +22,12 @@ fn version_1(config: &str) -> Folder {
 /// Its origin gives no verdict on anything, so that the catalog stays as it was.
 fn serve(folder: Folder) -> Proxy {
     let origin = Origin::empty();
-    origin.answer("*", |request| {
-        if request.is_from_catalog() {
-            Reply::status(503)
-        } else {
-            Reply::page("Any", "")
-        }
-    });
+    origin.answer(
+        "*",
+        |request| {
+            if request.is_from_catalog() { Reply::status(503) } else { Reply::page("Any", "") }
+        },
+    );
     folder.serve(&format!("--origin {}", origin.url()))
 }
 
@@ -43,11 +42,11 @@ fn the_model_logs_imports_and_counts_open() {
         (&4.into(), &2.into(), &4.into())
     );
     assert!(folder.run("mine --engine wul").starts_with("Mined 802 sessions"));
-for engine in ["wul", "apriori", "arsim"] {
-let model = format!("{}/tests/fixtures/version-1-engines/{engine}.awars", env!("CARGO_MANIFEST_DIR"));
-std::fs::copy(model, folder.path("awars-data/model.awars")).unwrap();
-assert_eq!(folder.run(&format!("recommend /tea --engine {engine}")), "/pots /cups\n");
-}
+    for engine in ["wul", "apriori", "arsim"] {
+        let model = format!("{}/tests/fixtures/version-1-engines/{engine}.awars", env!("CARGO_MANIFEST_DIR"));
+        std::fs::copy(model, folder.path("awars-data/model.awars")).unwrap();
+        assert_eq!(folder.run(&format!("recommend /tea --engine {engine}")), "/pots /cups\n");
+    }
 }
 
 #[test]

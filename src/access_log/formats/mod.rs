@@ -13,7 +13,8 @@ use std::sync::LazyLock;
 
 use regex::bytes::Regex;
 
-use crate::visitor::{Ident, Seconds};
+use crate::clock::Seconds;
+use crate::visitor::Ident;
 pub use template::Template;
 pub use w3c::FIELDS_DIRECTIVE;
 

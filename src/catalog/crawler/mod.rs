@@ -15,12 +15,12 @@ use tokio::time::{Instant, sleep_until};
 use super::fetch::{Fetcher, Scope};
 use super::survey::{MAX_PAGES, Survey};
 use super::{Catalog, Policy};
+use crate::clock::{DAY, Seconds, now};
 use crate::page::{Page, PageKey};
 use crate::proxy::Origin;
 use crate::site_url::SiteUrl;
 use crate::store;
 use crate::sync::lock;
-use crate::visitor::{DAY, Seconds, now};
 
 /// A time long past, which unlike 0 does not mean that the page was never tried.
 const AT_ONCE: Seconds = 1;

@@ -8,9 +8,9 @@ use super::{Crawler, LEAD_INTERVAL};
 use crate::catalog::fetch::{Answer, Scope, Wanted};
 use crate::catalog::survey::{Finding, MAX_PAGES, Sitemap};
 use crate::catalog::{NotListed, discover, inspect, sitemap};
+use crate::clock::{DAY, now};
 use crate::fields::is_attachment;
 use crate::page::{Page, PageKey};
-use crate::visitor::{DAY, now};
 
 const MAX_SITEMAPS: usize = 1000;
 /// RFC 9309, section 2.5.
@@ -29,6 +29,11 @@ impl Crawler {
             Some(scope) if self.survey.robots_due <= now() => self
                 .fetch_robots(&scope)
                 .await
+                // The last copy serves meanwhile (RFC 9309, section 2.4), so that rechecks go on.
+                .inspect_err(|_| {
+                    self.survey.robots_due =
+                        if self.survey.robots.is_some() { now() + LEAD_INTERVAL } else { 0 }
+                })
                 .map_err(|fault| format!("the origin gives no robots.txt or 404 for it: {fault}")),
             Some(scope) => {
                 let sitemap = self.survey.sitemaps.iter().find(|(_, sitemap)| sitemap.due <= now());

@@ -6,7 +6,7 @@ use super::{Crawler, DUTY_CYCLE, LEAD_INTERVAL};
 use crate::catalog::reach::{Reach, assess};
 use crate::catalog::survey::{Entry, MAX_PAGES};
 use crate::catalog::{Catalog, Progress};
-use crate::visitor::{DAY, now};
+use crate::clock::{DAY, now};
 
 impl Crawler {
     pub(super) fn review(&mut self) {

@@ -5,11 +5,11 @@ use std::cmp::Reverse;
 use rayon::prelude::*;
 
 use super::CONTESTED;
+use crate::clock::DAY;
 use crate::lists::Lists;
 use crate::mining::context::Context;
 use crate::mining::visits::Visits;
 use crate::model::blend::{Evidence, Kind, Neighbour, Tables, dot};
-use crate::visitor::DAY;
 
 const NEIGHBOURS: usize = 40;
 const FOLDER_NEIGHBOURS: usize = 6;

@@ -9,10 +9,9 @@ use std::time::Duration;
 use http::HeaderValue;
 use serde::de::{Deserialize, Deserializer, Error, SeqAccess, Visitor};
 
-use super::Personalize;
 use crate::client::is_valid_host;
+use crate::clock::Seconds;
 use crate::page::Page;
-use crate::visitor::Seconds;
 
 /// An address to listen on.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -95,19 +94,6 @@ impl FromStr for CssSelector {
         let parsed =
             text.parse().map_err(|cause| format!("`{text}` is not a usable CSS selector: {cause}"))?;
         Ok(Self { text: text.into(), parsed })
-    }
-}
-
-impl FromStr for Personalize {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        match text {
-            "auto" => Ok(Self::Auto),
-            "true" => Ok(Self::Always),
-            "false" => Ok(Self::Never),
-            _ => Err(format!("`{text}` is not \"auto\", true or false")),
-        }
     }
 }
 
