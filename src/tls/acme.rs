@@ -169,7 +169,36 @@ impl Acme {
 
 /// Two thirds into the certificate's life, however long that is.
 fn renewal_time(certified: &CertifiedKey) -> Option<Seconds> {
-    let (_, leaf) = x509_parser::parse_x509_certificate(certified.end_entity_cert().ok()?).ok()?;
-    let (start, end) = (leaf.validity().not_before.timestamp(), leaf.validity().not_after.timestamp());
+    // RFC 5280, section 4.1: the validity is the fifth field of the certificate's first.
+    let field = |sequence: &[u8], place: usize| {
+        yasna::parse_der(sequence, |reader| reader.collect_sequence_of(|field| field.read_der()))
+            .ok()?
+            .into_iter()
+            .nth(place)
+    };
+    let validity = field(&field(certified.end_entity_cert().ok()?, 0)?, 4)?;
+    let time = |place| {
+        let time = field(&validity, place)?;
+        let short = yasna::parse_der(&time, |reader| Ok(*reader.read_utctime()?.datetime()));
+        short
+            .or_else(|_| yasna::parse_der(&time, |reader| Ok(*reader.read_generalized_time()?.datetime())))
+            .ok()
+    };
+    let (start, end) = (time(0)?.unix_timestamp(), time(1)?.unix_timestamp());
     Some((start + (end - start) * 2 / 3).try_into().unwrap_or(Seconds::MAX))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn renewal_is_two_thirds_into_a_certificates_life_in_either_form_of_time() {
+        let (mut wanted, key) = (rcgen::CertificateParams::default(), rcgen::KeyPair::generate().unwrap());
+        (wanted.not_before, wanted.not_after) =
+            (rcgen::date_time_ymd(2049, 12, 30), rcgen::date_time_ymd(2050, 1, 2));
+        let certified = super::certified_key(
+            wanted.self_signed(&key).unwrap().pem().as_bytes(),
+            key.serialize_pem().as_bytes(),
+        );
+        assert_eq!(super::renewal_time(&certified.unwrap()), Some(2_524_608_000));
+    }
 }
