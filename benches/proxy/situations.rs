@@ -8,7 +8,7 @@ use crate::support::process::megabytes;
 use crate::support::redis::Redis;
 use crate::support::{Connection, Folder, Proxy, wait_until, wire};
 use crate::workload::{Content, REPEATED, Workload};
-use crate::{nginx, serve, steady};
+use crate::{differing, nginx, serve, steady};
 
 pub fn while_mining(awars: &Proxy, origin: SocketAddr) {
     let (_origin, targets) =
@@ -89,11 +89,13 @@ pub fn redis(awars: &Proxy, origin: SocketAddr) {
     println!("a visit takes {least} to {most} bytes, and a page view in the stream {stream:.0}");
 }
 
-/// Brotli is never prepared, so that the proxy needs far more of the two cores than the load does.
+/// Differing pages in Brotli, so that the proxy needs far more of the two cores than the load does.
 pub fn two_threads(awars: &Proxy, origin: SocketAddr) {
-    let _origin = nginx::origin(&awars.folder, origin, Content::Repeated);
+    let first_origin = nginx::origin(&awars.folder, origin, Content::Repeated);
     let proxies = [("0", "--threads 1"), ("0,1", "--threads 2")]
         .map(|(cores, flag)| sibling(awars, origin, cores, flag));
+    drop(first_origin);
+    let _origin = differing::start(&awars.folder, origin);
     let workload = Workload { codings: "br", ..REPEATED };
     let round =
         || proxies.each_ref().map(|proxy| load(&proxy.folder, &workload, &proxy.process, proxy.address, 3));
