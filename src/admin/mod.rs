@@ -15,7 +15,9 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use anyhow::{Result, ensure};
 use arc_swap::ArcSwap;
 use bytes::Bytes;
-use http::header::{CONTENT_SECURITY_POLICY, CONTENT_TYPE, REFERRER_POLICY, X_CONTENT_TYPE_OPTIONS};
+use http::header::{
+    CACHE_CONTROL, CONTENT_SECURITY_POLICY, CONTENT_TYPE, REFERRER_POLICY, X_CONTENT_TYPE_OPTIONS,
+};
 use http::{HeaderValue, Method, Request, Response, StatusCode};
 use http_body_util::Full;
 use hyper::body::Incoming;
@@ -103,10 +105,10 @@ pub fn address(config: &Config) -> Result<SocketAddr> {
 }
 
 fn respond(media_type: &'static str, body: String) -> Response<Bytes> {
-    let mut response = refusal(StatusCode::OK, "");
-    *response.body_mut() = body.into();
+    let mut response = Response::new(body.into());
     let fields = [
         (CONTENT_TYPE, media_type),
+        (CACHE_CONTROL, "no-store"),
         (CONTENT_SECURITY_POLICY, POLICY),
         (X_CONTENT_TYPE_OPTIONS, "nosniff"),
         (REFERRER_POLICY, "same-origin"),

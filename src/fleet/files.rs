@@ -34,7 +34,7 @@ pub struct SharedFiles {
     failed: Option<Instant>,
 }
 
-fn stamp(path: &Path) -> Option<Stamp> {
+pub fn stamp(path: &Path) -> Option<Stamp> {
     Some(path.metadata().ok()?.modified().ok()?.duration_since(UNIX_EPOCH).ok()?.as_millis() as Stamp)
 }
 

@@ -8,12 +8,20 @@ use redis::{RedisResult, Script};
 use super::Connection;
 use crate::sync::lock;
 
+/// A replica gives way to one that has half as much history again.
 const RENEW: &str = "
-    local holder = redis.call('GET', KEYS[1])
-    if holder ~= ARGV[1] and (holder or ARGV[2] == '0') then return 0 end
-    redis.call('SET', KEYS[1], ARGV[1], 'PX', ARGV[3])
+    local process, may_take, term, history = ARGV[1], ARGV[2] == '1', ARGV[3], tonumber(ARGV[4])
+    local holder, longest = redis.call('GET', KEYS[1]), tonumber(redis.call('GET', KEYS[2]) or 0)
+    if may_take and history >= longest then redis.call('SET', KEYS[2], ARGV[4], 'PX', term) end
+    if holder ~= process and (holder or not may_take) then return 0 end
+    if longest > history * 1.5 + 1000 then
+        redis.call('DEL', KEYS[1])
+        return 0
+    end
+    redis.call('SET', KEYS[1], process, 'PX', term)
     return 1";
-const RELEASE: &str = "if redis.call('GET', KEYS[1]) == ARGV[1] then redis.call('DEL', KEYS[1]) end";
+const RELEASE: &str = "if redis.call('GET', KEYS[1]) == ARGV[1] then redis.call('DEL', KEYS[1], KEYS[2]) end";
+const KEYS: [&str; 2] = ["lease", "longest-history"];
 
 #[derive(Default)]
 pub struct Lease {
@@ -27,13 +35,19 @@ impl Lease {
         lock(&self.held_until).is_some_and(|end| Instant::now() < end)
     }
 
-    /// With `may_take`, also takes a lease that nobody holds.
-    pub fn renew(&self, connection: &mut Connection, process: u64, may_take: bool) -> RedisResult<()> {
+    /// With `may_take`, also takes a lease that nobody holds. `history` is the bytes of logs that it would mine.
+    pub fn renew(
+        &self,
+        connection: &mut Connection,
+        process: u64,
+        may_take: bool,
+        history: u64,
+    ) -> RedisResult<()> {
         // Counted from before the request, so that it ends here no later than in Redis.
         let end = Instant::now() + Self::TERM;
         let is_held: bool = Script::new(RENEW)
-            .key(connection.space.key("lease"))
-            .arg((process, may_take, Self::TERM.as_millis() as u64))
+            .key(&KEYS.map(|key| connection.space.key(key)))
+            .arg((process, may_take, Self::TERM.as_millis() as u64, history))
             .invoke(&mut connection.redis)?;
         *lock(&self.held_until) = is_held.then_some(end);
         Ok(())
@@ -41,6 +55,9 @@ impl Lease {
 
     pub fn release(&self, connection: &mut Connection, process: u64) -> RedisResult<()> {
         *lock(&self.held_until) = None;
-        Script::new(RELEASE).key(connection.space.key("lease")).arg(process).invoke(&mut connection.redis)
+        Script::new(RELEASE)
+            .key(&KEYS.map(|key| connection.space.key(key)))
+            .arg(process)
+            .invoke(&mut connection.redis)
     }
 }

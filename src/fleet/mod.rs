@@ -10,7 +10,7 @@ mod values;
 mod views;
 mod visits;
 
-pub use files::SharedFiles;
+pub use files::{SharedFiles, stamp};
 pub use lease::Lease;
 pub use server::{Connection, Server, Space};
 pub use views::{Outbox, ViewStream};

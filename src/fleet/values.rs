@@ -14,10 +14,17 @@ impl Connection {
         pipeline.query(&mut self.redis).map(|(version,): (f64,)| version as u64)
     }
 
-    /// The visitor key of the first replica to offer one.
-    pub fn first_key(&mut self, own: &[u8]) -> RedisResult<Vec<u8>> {
-        let key = self.space.key("key");
-        redis::pipe().set_nx(&key, own).ignore().get(&key).query(&mut self.redis).map(|(first,)| first)
+    /// The oldest visitor key that any replica has, and when it was made, in milliseconds.
+    pub fn oldest_key(&mut self, own: &[u8], made: u64) -> RedisResult<(Vec<u8>, u64)> {
+        let (key, mut pipeline) = (self.space.key("key"), redis::pipe());
+        pipeline
+            .atomic()
+            .cmd("ZADD")
+            .arg((&key, "LT", made, own))
+            .ignore()
+            .zremrangebyrank(&key, 1, -1)
+            .ignore();
+        pipeline.zrange_withscores(&key, 0, 0).query(&mut self.redis).map(|(oldest,)| oldest)
     }
 
     /// For the replica that holds the lease.

@@ -81,13 +81,12 @@ impl Learner {
             .clamp(MIN_INTERVAL, MAX_INTERVAL);
         let is_due = self.last_run.elapsed() >= by_size.max(self.last_duration * DUTY_CYCLE);
         let is_stale = self.mined != Some((self.state.all_views(), config.recipe()));
-        if self.state.may_mine()
-            && (self.state.mining_is_wanted.swap(false, Relaxed) || config.automatic && is_due && is_stale)
-        {
+        let is_asked = self.state.may_mine() && self.state.mining_is_wanted.swap(false, Relaxed);
+        if is_asked || self.state.may_mine() && config.automatic && is_due && is_stale {
             // Not at the lowest priority, which would keep requests waiting for the log's lock.
             self.state.log.flush(now());
             (self.mined, self.last_run) = (Some((self.state.all_views(), config.recipe())), Instant::now());
-            if let Err(fault) = in_background(|| self.mine(config)).flatten() {
+            if let Err(fault) = in_background(|| self.mine(config, is_asked)).flatten() {
                 tracing::error!("mining failed, and the current model stays: {fault:#}");
             }
             self.last_duration = self.last_run.elapsed();
@@ -130,7 +129,7 @@ impl Learner {
         }
     }
 
-    fn mine(&mut self, config: &Mining) -> Result<()> {
+    fn mine(&mut self, config: &Mining, is_asked: bool) -> Result<()> {
         let current = self.state.advisor();
         let (recipe, tally) = (config.recipe().or(current.model.provenance.recipe), &mut Tally::default());
         let (traffic, _) = History::new(&self.data_dir, &|name| current.catalog.canonical(name)).complete(
@@ -144,7 +143,7 @@ impl Learner {
         let is_recent =
             self.stamp.is_some_and(|(mined, ..)| mined.elapsed().unwrap_or_default() < PROTECTION);
         let has_shrunk = visits.len() * 2 < current.model.provenance.sessions as usize && !tally.is_cut;
-        if visits.is_empty() || is_recent && has_shrunk {
+        if visits.is_empty() || is_recent && has_shrunk && !is_asked {
             return Ok(());
         }
         let model = mining::mine(&visits, recipe, &|_| {})?;

@@ -1,17 +1,20 @@
 //! One replica's regular exchange with the fleet.
 
+use std::fs::{File, Metadata};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::Instant;
+use std::time::{Duration, Instant, UNIX_EPOCH};
 
 use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
 
+use crate::access_log::log_files;
 use crate::augment::SiteState;
 use crate::catalog::{Relay, Tip};
+use crate::clock::{DAY, now, seconds};
 use crate::config::Config;
-use crate::data_dir::{DataDir, PEERS_DAYS};
-use crate::fleet::{Connection, Lease, Replica, SharedFiles, Space, ViewStream};
+use crate::data_dir::{DataDir, PEERS_DAYS, files_in};
+use crate::fleet::{Connection, Lease, Replica, SharedFiles, Space, ViewStream, stamp};
 use crate::store::{self, Stored};
 use crate::sync::lock;
 use crate::visitor::VisitorKey;
@@ -57,6 +60,14 @@ pub struct Member {
     was_leading: Option<Result<bool, ()>>,
 }
 
+fn describe(fault: &anyhow::Error) -> String {
+    match fault.downcast_ref::<redis::RedisError>() {
+        Some(cause) if cause.is_timeout() => "it does not answer".into(),
+        Some(cause) => cause.to_string(),
+        None => format!("{fault:#}"),
+    }
+}
+
 impl Member {
     /// `None` on one machine. Has made its first exchange, or failed to, when it returns.
     pub fn join(config: &Config, state: &Arc<SiteState>, relay: &Relay) -> Result<Option<Self>> {
@@ -95,7 +106,8 @@ impl Member {
         if self.was_leading.replace(status) != Some(status) {
             match &outcome {
                 Err(fault) => tracing::error!(
-                    "out of step with the fleet on {server:?}, and serving from local state: {fault:#}"
+                    "out of step with the fleet on {server:?}, and serving from local state: {}",
+                    describe(fault)
                 ),
                 Ok(()) if is_leading => tracing::info!(
                     "this replica mines and keeps the catalog for {}* on {server:?}",
@@ -135,7 +147,7 @@ impl Member {
         }
         self.views.send(&mut connection, &self.replica.outbox, self.keep_days)?;
         if self.is_new {
-            // Redis may have come back empty, and the older replicas' key and catalog must go in first.
+            // Redis may have come back empty, and the older replicas' model and catalog must go in first.
             if self.reconnected.is_some_and(|since| since.elapsed() < Lease::TERM) {
                 self.connection = Some(connection);
                 bail!("a new replica lets the others go first");
@@ -154,21 +166,36 @@ impl Member {
             self.saved.cursor.clone_from(&self.views.cursor);
         }
         // Last, so that a replica whose disk fails gives the lease up.
-        self.replica.lease.renew(&mut connection, self.process, has_caught_up)?;
+        self.replica.lease.renew(&mut connection, self.process, has_caught_up, self.history_bytes()?)?;
         self.share_errands(&mut connection)?;
         self.connection = Some(connection);
         Ok(())
     }
 
+    /// The key file's time says when the key was made.
     fn share_key(&self, connection: &mut Connection) -> Result<()> {
-        let own = self.state.key();
-        let shared: VisitorKey = postcard::from_bytes(&connection.first_key(&postcard::to_stdvec(&own)?)?)
-            .context("the visitor key in Redis is damaged")?;
-        if shared != own {
-            self.state.set_key(shared);
-            store::save(&self.data_dir.key(), &shared)?;
+        let (own, path) = (self.state.key(), self.data_dir.key());
+        let made = stamp(&path).context("the visitor key is not stored")?;
+        let (oldest, made) = connection.oldest_key(&postcard::to_stdvec(&own)?, made)?;
+        let oldest: VisitorKey =
+            postcard::from_bytes(&oldest).context("the visitor key in Redis is damaged")?;
+        if oldest != own {
+            self.state.set_key(oldest);
+            store::save(&path, &oldest)?;
+            File::open(path)?.set_modified(UNIX_EPOCH + Duration::from_millis(made))?;
         }
         Ok(())
+    }
+
+    fn history_bytes(&self) -> Result<u64> {
+        let logs = [
+            log_files(&self.data_dir.access_log())?,
+            files_in(&self.data_dir.peers(), |name| name.ends_with(".log"))?,
+        ]
+        .concat();
+        let is_recent =
+            |file: &Metadata| file.modified().is_ok_and(|time| seconds(time) + PEERS_DAYS * DAY > now());
+        Ok(logs.iter().flat_map(|log| log.metadata()).filter(is_recent).map(|file| file.len()).sum())
     }
 
     fn share_errands(&self, connection: &mut Connection) -> Result<()> {

@@ -11,7 +11,9 @@ use crate::support::{Folder, Origin, Proxy, Reply, wait_until, wire};
 const TOKEN: &str = "correct-horse-battery";
 
 fn api(proxy: &Proxy, target: &str) -> Value {
-    serde_json::from_slice(&proxy.ask_admin("GET", &format!("/api/{target}"), &[]).body).unwrap()
+    let answer = proxy.ask_admin("GET", &format!("/api/{target}"), &[]);
+    assert_eq!(answer.headers("content-type"), ["application/json"]);
+    serde_json::from_slice(&answer.body).unwrap()
 }
 
 #[test]

@@ -216,11 +216,9 @@ fn redis_may_need_tls_and_its_password_is_never_printed() {
 
 #[test]
 #[ignore = "needs redis-server"]
-fn an_outage_brings_back_no_private_page_and_a_newcomer_imposes_nothing() {
+fn an_outage_brings_back_no_private_page() {
     let (origin, redis) = (Origin::with_pages(&PAGES), Redis::start());
     let old: [Proxy; 2] = fleet(&origin, &redis, "");
-    let key = std::fs::read(old[0].folder.path("awars-data/visitor.key")).unwrap();
-    redis.ask::<()>(&format!("DEL awars1:{}:key", origin.url()));
     redis.process.signal(Signal::STOP);
     let newcomer = Proxy::before(&origin, &format!("redis = '{}'", redis.url()));
     origin.set("/b", Reply::status(403));
@@ -237,5 +235,24 @@ fn an_outage_brings_back_no_private_page_and_a_newcomer_imposes_nothing() {
         assert!(lacks_it(&follower_saved) && lacks_it(&leader_saved));
         newcomer.metric("redis_in_step") == 1 && newcomer.metric("catalog_listed_pages") == 5
     });
-    assert!(std::fs::read(newcomer.folder.path("awars-data/visitor.key")).unwrap() == key);
+}
+
+#[test]
+#[ignore = "needs redis-server"]
+fn a_newcomer_that_reaches_redis_first_yields_to_the_replica_with_the_history() {
+    let (origin, redis) = (Origin::with_pages(&PAGES), Redis::start());
+    let old = Folder::trained("", &VISITS).serve_ready(&origin);
+    (0..50).for_each(|person| drop(old.visit(person, "/a", &[])));
+    let (folder, key) =
+        (old.stop(), |folder: &Folder| std::fs::read(folder.path("awars-data/visitor.key")).unwrap());
+    std::fs::File::open(folder.path("awars-data/visitor.key"))
+        .unwrap()
+        .set_modified(std::time::UNIX_EPOCH)
+        .unwrap();
+    let first_key = key(&folder);
+    let newcomer = Proxy::before(&origin, &format!("redis = '{}'", redis.url()));
+    newcomer.wait_for_metric("redis_lease_held", 1);
+    let old = folder.serve(&format!("--origin {} --redis {}", origin.url(), redis.url()));
+    old.wait_for_metric("redis_lease_held", 1);
+    assert!(key(&newcomer.folder) == first_key && key(&old.folder) == first_key);
 }
