@@ -70,7 +70,11 @@ fn h2load(folder: &Folder, workload: &Workload, address: SocketAddr, seconds: u3
     h2load
         .args(["-c32", "-D", &seconds.to_string(), "--tls13-ciphers", "TLS_AES_128_GCM_SHA256", "--log-file"])
         .arg(folder.path("h2load.log"));
-    let fields = [":authority: site.test", &format!("Accept-Encoding: {}", workload.codings)];
+    let fields = [
+        ":authority: site.test",
+        "User-Agent: Googlebot/2.1",
+        &format!("Accept-Encoding: {}", workload.codings),
+    ];
     h2load.args(fields.iter().flat_map(|field| ["-H", field]));
     let output = h2load
         .args(folder.read(workload.targets).lines().map(|target| format!("https://{address}{target}")))
