@@ -180,11 +180,39 @@ fn in_background<T: Send>(work: impl FnOnce() -> T + Send) -> Result<T> {
     let pool = rayon::ThreadPoolBuilder::new()
         .num_threads(cores)
         .thread_name(|_| "mining".into())
-        .start_handler(|_| {
-            // Only on Linux does this leave the process's other threads as they are.
-            if cfg!(target_os = "linux") {
-                let _ = rustix::process::setpriority_process(None, 19);
-            }
-        });
+        .start_handler(|_| give_way());
     Ok(pool.build()?.install(work))
+}
+
+/// A merely nice thread may finish its time slice, and a request would wait for that.
+#[cfg(target_os = "linux")]
+fn give_way() {
+    use thread_priority::{NormalThreadSchedulePolicy::Idle, ThreadPriority, ThreadSchedulePolicy::Normal};
+    let _ = thread_priority::set_thread_priority_and_policy(
+        thread_priority::thread_native_id(),
+        ThreadPriority::Min,
+        Normal(Idle),
+    );
+}
+
+#[cfg(not(target_os = "linux"))]
+fn give_way() {}
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    #[test]
+    fn only_the_mining_threads_are_scheduled_as_idle() {
+        let policy = || {
+            std::fs::read_to_string("/proc/thread-self/stat")
+                .unwrap()
+                .rsplit_once(") ")
+                .unwrap()
+                .1
+                .split(' ')
+                .nth(38)
+                .unwrap()
+                .to_owned()
+        };
+        assert_eq!([super::in_background(policy).unwrap(), policy()], ["5", "0"]);
+    }
 }
