@@ -345,7 +345,7 @@ fn djangos_admin_gets_no_panel() {
 #[test]
 #[ignore = "needs nginx, python3.11-doc and AWARS_SHARED"]
 fn a_crawl_alone_relates_the_pages_of_the_python_documentation() {
-    let site = RealSite::start("python-docs", None);
+    let site = RealSite::start("python", None);
     let proxy = Folder::new().serve(&format!("--origin http://{} --crawl", site.address));
     wait_until("half the site is crawled", || proxy.metric("catalog_listed_pages") > 250);
     let proxy = proxy.ready();
