@@ -11,7 +11,7 @@ use std::str::FromStr;
 use serde::Deserialize;
 
 use crate::client::TrustedProxies;
-use crate::data_dir::DataDir;
+use crate::data_dir::{DataDir, PEERS_DAYS};
 use crate::fleet::{Server, Space};
 use crate::model::{Engine, Recipe, Share, Support, Weight};
 use crate::page::Page;
@@ -291,6 +291,13 @@ pub struct Log {
     pub format: LogFormat,
     pub mask_addresses: bool,
     pub keep_days: Option<NonZeroU32>,
+}
+
+impl Log {
+    /// For page views in Redis and from other replicas.
+    pub fn peers_keep_days(&self) -> u32 {
+        self.keep_days.map_or(PEERS_DAYS, |days| days.get().min(PEERS_DAYS))
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]

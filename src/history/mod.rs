@@ -8,7 +8,7 @@ mod window;
 
 use std::collections::HashSet;
 use std::hash::Hasher;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
@@ -102,6 +102,17 @@ impl Traffic {
     }
 }
 
+/// The other replicas' logs, and then the proxy's own.
+pub fn logs_to_mine(data_dir: &DataDir) -> Result<Vec<PathBuf>> {
+    let peers = data_dir.peers();
+    let copies = files_in(&peers, |name| name.ends_with(".log")).with_context(|| listing(&peers))?;
+    Ok([copies, log_files(&data_dir.access_log()).with_context(|| listing(data_dir.path()))?].concat())
+}
+
+fn listing(folder: &Path) -> String {
+    format!("cannot list {}", folder.display())
+}
+
 /// The history to mine, gathered file by file.
 pub struct History<'a> {
     data_dir: &'a DataDir,
@@ -152,7 +163,6 @@ impl<'a> History<'a> {
         max_views: usize,
         tally: &mut Tally,
     ) -> Result<(Traffic, Staged)> {
-        let listing = |folder: &Path| format!("cannot list {}", folder.display());
         let (folder, peers) = (self.data_dir.imports(), self.data_dir.peers());
         let files = |folder: &Path, ending: &str| {
             files_in(folder, |name| name.ends_with(ending)).with_context(|| listing(folder))
@@ -175,9 +185,7 @@ impl<'a> History<'a> {
         let (mut traffic, mut reader) =
             (self.imported, Reader { cleaner: Cleaner { key, ..Cleaner::default() }, ..Reader::default() });
         let (imported, mut logs) = (traffic.views.len(), Vec::new());
-        let own_logs =
-            log_files(&self.data_dir.access_log()).with_context(|| listing(self.data_dir.path()))?;
-        for path in files(&peers, ".log")?.into_iter().chain(own_logs) {
+        for path in logs_to_mine(self.data_dir)? {
             logs.extend(path.metadata().and_then(|file| file.modified()).map(|modified| (path, modified)));
         }
         let mut own = Vec::new();

@@ -120,7 +120,7 @@ impl Custody {
         keep_days.map(|days| state.log.delete_older_than(days, now)).transpose()?;
         let lifetime = |name: &str| match name {
             _ if name.starts_with(store::DRAFT_PREFIX) => DRAFT_LIFETIME,
-            _ if name.ends_with(".log") => keep_days.unwrap_or(PEERS_DAYS).min(PEERS_DAYS) * DAY,
+            _ if name.ends_with(".log") => config.log.peers_keep_days() * DAY,
             _ => PEERS_DAYS * DAY,
         };
         let drafts = |folder: &Path| files_in(folder, |name| name.starts_with(store::DRAFT_PREFIX));

@@ -8,13 +8,13 @@ use std::time::{Duration, Instant, UNIX_EPOCH};
 use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
 
-use crate::access_log::log_files;
 use crate::augment::SiteState;
 use crate::catalog::{Relay, Tip};
 use crate::clock::{DAY, now, seconds};
 use crate::config::Config;
-use crate::data_dir::{DataDir, PEERS_DAYS, files_in};
+use crate::data_dir::{DataDir, PEERS_DAYS};
 use crate::fleet::{Connection, Lease, Replica, SharedFiles, Space, ViewStream, stamp};
+use crate::history::logs_to_mine;
 use crate::store::{self, Stored};
 use crate::sync::lock;
 use crate::visitor::VisitorKey;
@@ -81,7 +81,7 @@ impl Member {
         let mut member = Self {
             views: ViewStream::new(process, saved.cursor.clone()),
             files: SharedFiles::new(data_dir.clone(), saved.replica),
-            keep_days: config.log.keep_days.map_or(PEERS_DAYS, |days| days.get().min(PEERS_DAYS)),
+            keep_days: config.log.peers_keep_days(),
             state: state.clone(),
             relay: relay.clone(),
             connection: None,
@@ -188,11 +188,7 @@ impl Member {
     }
 
     fn history_bytes(&self) -> Result<u64> {
-        let logs = [
-            log_files(&self.data_dir.access_log())?,
-            files_in(&self.data_dir.peers(), |name| name.ends_with(".log"))?,
-        ]
-        .concat();
+        let logs = logs_to_mine(&self.data_dir)?;
         let is_recent =
             |file: &Metadata| file.modified().is_ok_and(|time| seconds(time) + PEERS_DAYS * DAY > now());
         Ok(logs.iter().flat_map(|log| log.metadata()).filter(is_recent).map(|file| file.len()).sum())
