@@ -71,10 +71,28 @@ fn pages_that_are_not_public_are_never_recommended() {
 
 #[test]
 fn titles_come_from_the_anonymous_fetch_alone() {
-    let (origin, proxy) = Proxy::with_panel("");
-    origin.set("/b", Reply::page("Hello, Ann", ""));
-    proxy.visit(1, "/b", &["Cookie: user=ann"]);
-    assert_eq!(proxy.visit(2, "/a", &[]).labelled_links(), [("/b".into(), "Page /b".into())]);
+    let origin = Origin::with_pages(&["/a", "/b", "/c"]);
+    origin.answer("/b", |request| {
+        Reply::page(if request.header("cookie").is_some() { "Hello, Ann" } else { "Page /b" }, "")
+    });
+    let proxy = Folder::trained("", &["/a /b /c"]).serve_ready(&origin);
+    let titles = || -> Vec<String> {
+        let links = proxy.get("/a", &["User-Agent: Googlebot/2.1"]).labelled_links();
+        links.into_iter().map(|(_, title)| title).collect()
+    };
+    // The catalog works in order, so once `/c` has its new title, what came before has had its effect.
+    let titles_after_retitling = |title: &str| {
+        origin.set("/c", Reply::page(title, ""));
+        proxy.act("recheck?page=/c");
+        wait_until("the catalog has caught up", || titles().contains(&title.into()));
+        titles()
+    };
+    assert!(proxy.visit(1, "/b", &["Cookie: user=ann"]).text().contains("Hello, Ann"));
+    assert_eq!(titles_after_retitling("Second"), ["Page /b", "Second"]);
+
+    proxy.act("recheck?page=/b");
+    wait_until("/b is fetched again", || origin.fetched().iter().filter(|page| *page == "/b").count() == 2);
+    assert_eq!(titles_after_retitling("Third"), ["Page /b", "Third"]);
 }
 
 #[test]

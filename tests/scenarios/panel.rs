@@ -1,5 +1,6 @@
 //! Which responses get a panel, what is in it, and the owner's controls.
 
+use std::io::{Read, Write};
 use std::sync::{Mutex, mpsc};
 
 use crate::support::wire::compress;
@@ -64,6 +65,20 @@ fn the_panel_follows_the_visit_unless_that_may_be_someone_elses() {
 }
 
 #[test]
+fn a_colleague_who_goes_on_from_a_page_of_their_own_does_not_get_the_readers_panel() {
+    let (_origin, proxy) = two_audiences("");
+    let office = "X-Forwarded-For: 192.0.2.1";
+    let from = |page| format!("Referer: {}", proxy.url(page));
+    let general = proxy.visit(0, "/hub", &[]).links();
+    // Both have the same browser. The colleague opens a page at home, and goes on from it at the office.
+    proxy.visit(1, "/c", &["X-Forwarded-For: 198.51.100.1"]);
+    proxy.visit(1, "/a", &[office]);
+    assert_eq!(proxy.visit(1, "/hub", &[office, &from("/c")]).links(), general);
+    assert_eq!(proxy.visit(1, "/hub", &[office, &from("/a")]).links(), ["/b"]);
+    assert_ne!(general, ["/b"]);
+}
+
+#[test]
 fn visitors_behind_an_untrusted_proxy_get_no_personal_panel() {
     let (_origin, proxy) = two_audiences("trusted_proxies = []");
     proxy.visit(1, "/a", &["X-Forwarded-For: 192.0.2.9"]);
@@ -101,15 +116,28 @@ fn compressed_pages_stay_compressed_and_plain_ones_plain() {
     assert!(plain.panel().is_some() && plain.header("content-encoding").is_none());
 }
 
+/// A prepared page is looked up by its length and by samples from its start, its end and each third.
+/// These pages differ only between the samples, so that nothing but comparing them tells them apart.
 #[test]
 fn a_prepared_page_is_never_sent_for_other_bytes() {
-    let (origin, proxy) = Proxy::with_panel("");
-    origin.answer("/case", |request| {
-        Reply::page("Case", request.header("x-name").unwrap()).with("ETag: \"same\"").compressed("gzip")
-    });
-    for name in ["ann", "ann", "ann", "bob", "ann", "bob", "bob"] {
-        let response = proxy.get("/case", &["Accept-Encoding: gzip", &format!("X-Name: {name}")]);
-        assert_eq!(response.split().1, document("Case", name).as_bytes());
+    // The two names have the same CRC-32, which ends a gzip stream.
+    let [one, other] = ["plumless", "buckeroo"];
+    let page_for =
+        |name: &str| document("Case", &format!("{}{name}{}", "x".repeat(2000), "x".repeat(10_000)));
+    let as_stored_gzip = |page: String| {
+        let mut gzip = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::none());
+        gzip.write_all(page.as_bytes()).unwrap();
+        Reply::html(gzip.finish().unwrap()).with("Content-Encoding: gzip")
+    };
+    let cases: [(&str, fn(String) -> Reply); 2] = [("", as_stored_gzip), ("compress = true", Reply::html)];
+    for (config, encode) in cases {
+        let (origin, proxy) = Proxy::with_panel(config);
+        for name in [one, one, one, other, one, other, other] {
+            origin.set("/case", encode(page_for(name)).with("ETag: \"same\""));
+            let (panel, page) = proxy.get("/case", &["Accept-Encoding: gzip"]).split();
+            assert!(panel.is_some());
+            assert!(page == page_for(name).as_bytes(), "{name} got another's page with {config:?}");
+        }
     }
 }
 
@@ -132,7 +160,6 @@ fn only_codings_that_can_be_decoded_are_offered_or_touched() {
 
 #[test]
 fn the_start_of_a_slow_page_is_readable_while_the_origin_pauses() {
-    use std::io::{Read, Write};
     let (origin, proxy) = Proxy::with_panel("");
     let (resume, paused) = mpsc::channel();
     let paused = Mutex::new(paused);

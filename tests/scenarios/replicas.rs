@@ -1,6 +1,7 @@
 //! Several proxies on one Redis act as one, and do without it when they must.
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::time::UNIX_EPOCH;
 
 use rustix::process::Signal;
 use serde_json::Value;
@@ -186,6 +187,26 @@ fn redis_holds_a_bounded_number_of_visits_and_no_whole_address() {
 
 #[test]
 #[ignore = "needs redis-server"]
+fn a_replica_with_room_for_more_visits_shares_none_past_its_quota() {
+    let (origin, redis) = (Origin::with_pages(&PAGES), Redis::start());
+    // The quota starts anew each half hour, which must not happen during the test.
+    wait_until("a minute of the half hour is left", || UNIX_EPOCH.elapsed().unwrap().as_secs() % 1800 < 1740);
+    let [replica] = fleet(&origin, &redis, &format!("{PATIENT}\nthreads = 1\nsession.max_visits = 10"));
+    for person in 0..10 {
+        replica.visit(person, "/a", &[]);
+    }
+    assert_eq!(replica.metric("live_visits"), 10);
+    // A full store is swept, which makes room for one more visit.
+    replica.wait_for_metric("live_visits", 9);
+    replica.visit(10, "/a", &[]);
+    assert_eq!(replica.metric("live_visits"), 10);
+    // One thread asks Redis in order, so this page's lookup comes after any write for the page before.
+    replica.visit(10, "/b", &[]);
+    assert_eq!(redis.ask::<Vec<String>>("KEYS awars1:*:visit:*").len(), 10);
+}
+
+#[test]
+#[ignore = "needs redis-server"]
 fn redis_may_need_tls_and_its_password_is_never_printed() {
     let (origin, authority, files, address) =
         (Origin::with_pages(&[]), Authority::new(), Folder::new(), free_address());
@@ -245,10 +266,7 @@ fn a_newcomer_that_reaches_redis_first_yields_to_the_replica_with_the_history() 
     (0..50).for_each(|person| drop(old.visit(person, "/a", &[])));
     let (folder, key) =
         (old.stop(), |folder: &Folder| std::fs::read(folder.path("awars-data/visitor.key")).unwrap());
-    std::fs::File::open(folder.path("awars-data/visitor.key"))
-        .unwrap()
-        .set_modified(std::time::UNIX_EPOCH)
-        .unwrap();
+    std::fs::File::open(folder.path("awars-data/visitor.key")).unwrap().set_modified(UNIX_EPOCH).unwrap();
     let first_key = key(&folder);
     let newcomer = Proxy::before(&origin, &format!("redis = '{}'", redis.url()));
     newcomer.wait_for_metric("redis_lease_held", 1);
