@@ -4,7 +4,7 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::Line;
-use crate::sync::lock;
+use crate::base::sync::lock;
 
 /// Some 150,000 lines. Past it, lines are dropped and counted rather than pages delayed.
 const MAX_BYTES: usize = 16 << 20;

@@ -3,8 +3,8 @@
 use std::cell::RefCell;
 use std::io::Write;
 
-use crate::clock::Seconds;
-use crate::visitor::{Ident, VisitorId};
+use crate::base::clock::Seconds;
+use crate::identity::visitor::{Ident, VisitorId};
 
 /// Starts a person's `ident` field, and is the version of that field's format.
 const PERSON_PREFIX: &[u8] = b"v1.";

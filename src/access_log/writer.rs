@@ -9,9 +9,9 @@ use std::sync::Mutex;
 use super::buffer::{LineBuffer, count_lines};
 use super::formats::Parser;
 use super::line::{Line, date};
-use crate::clock::{DAY, Seconds, seconds};
-use crate::data_dir::files_in;
-use crate::sync::lock;
+use crate::base::clock::{DAY, Seconds, seconds};
+use crate::base::data_dir::files_in;
+use crate::base::sync::lock;
 
 /// More than any line that the proxy writes.
 const MAX_LINE_BYTES: u64 = 8192;
@@ -125,7 +125,7 @@ impl AccessLog {
 /// A site that a reload removed may finish requests after its last flush.
 impl Drop for AccessLog {
     fn drop(&mut self) {
-        self.flush(crate::clock::now());
+        self.flush(crate::base::clock::now());
     }
 }
 
@@ -165,8 +165,8 @@ fn open(path: &Path) -> io::Result<(File, Seconds)> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::clock::now;
-    use crate::visitor::Ident;
+    use crate::base::clock::now;
+    use crate::identity::visitor::Ident;
 
     fn log_page(log: &AccessLog, target: &str, time: Seconds) {
         log.push(&Line {

@@ -8,10 +8,10 @@ use http::{Response, StatusCode};
 
 use super::query::Query;
 use super::{Refused, SiteHandle};
+use crate::base::store;
 use crate::catalog::{Notice, Tip};
-use crate::page::Page;
+use crate::identity::page::Page;
 use crate::proxy::refusal;
-use crate::store;
 
 pub struct Done {
     action: String,

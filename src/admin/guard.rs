@@ -5,10 +5,10 @@ use bytes::Bytes;
 use http::header::{AUTHORIZATION, HOST, ORIGIN, WWW_AUTHENTICATE};
 use http::{HeaderValue, Method, Request, Response, StatusCode};
 
-use crate::fields::value;
-use crate::page::split_absolute;
+use crate::identity::page::split_absolute;
+use crate::identity::site_url::{host_name, is_loopback};
+use crate::message::fields::value;
 use crate::proxy;
-use crate::site_url::{host_name, is_loopback};
 
 /// `None` if the request may go on.
 pub fn refusal<B>(request: &Request<B>, token: Option<&str>) -> Option<Response<Bytes>> {
@@ -31,7 +31,7 @@ pub fn refusal<B>(request: &Request<B>, token: Option<&str>) -> Option<Response<
         Some(_) => {}
         // A web page can point a name of its own at loopback, and a proxy can pass a loopback name on.
         None if !is_loopback(host_name(&String::from_utf8_lossy(host)))
-            || headers.contains_key(crate::client::X_FORWARDED_FOR) =>
+            || headers.contains_key(crate::message::client::X_FORWARDED_FOR) =>
         {
             return forbidden(
                 "Without admin_token, the admin listener answers only directly, and only to a loopback host.",

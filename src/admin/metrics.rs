@@ -4,9 +4,9 @@ use std::fmt::Write;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::SiteHandle;
+use crate::base::sync::lock;
 use crate::catalog::Progress;
 use crate::fleet::Replica;
-use crate::sync::lock;
 
 type Reading = fn(&SiteHandle) -> u64;
 

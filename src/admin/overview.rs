@@ -9,10 +9,10 @@ use serde_json::{Value, json};
 use super::query::Query;
 use super::{Refused, SiteHandle};
 use crate::access_log::date;
+use crate::base::clock::{DAY, now, seconds};
+use crate::base::sync::lock;
 use crate::catalog::Progress;
-use crate::clock::{DAY, now, seconds};
-use crate::effect::Counts;
-use crate::sync::lock;
+use crate::visits::effect::Counts;
 
 const DAYS_SHOWN: u32 = 30;
 

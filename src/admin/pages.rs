@@ -7,9 +7,9 @@ use serde_json::{Value, json};
 use super::query::{Query, ROWS, window};
 use super::{Refused, SiteHandle};
 use crate::augment::{Advisor, NoPanel, Occasion};
+use crate::identity::page::{Page, PageKey};
 use crate::model::blend::Kind;
-use crate::page::{Page, PageKey};
-use crate::session::VisitSoFar;
+use crate::visits::live::VisitSoFar;
 
 const NEIGHBOURS_SHOWN: usize = 8;
 

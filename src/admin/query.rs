@@ -3,7 +3,7 @@
 use http::{StatusCode, Uri};
 
 use super::Refused;
-use crate::page::Page;
+use crate::identity::page::Page;
 
 pub const ROWS: usize = 50;
 

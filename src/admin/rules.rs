@@ -8,8 +8,8 @@ use serde_json::{Value, json};
 
 use super::query::{Query, ROWS, window};
 use super::{Refused, SiteHandle};
-use crate::diagram::{DRAWN_CONCEPTS, Diagram};
 use crate::mining;
+use crate::mining::diagram::{DRAWN_CONCEPTS, Diagram};
 use crate::model::Rule;
 
 /// Matches `text` anywhere, in any case.

@@ -14,8 +14,8 @@ use hyper_util::service::TowerToHyperService;
 use super::{Config, Error};
 use crate::admin::{self, Overseen};
 use crate::augment::{Augment, AugmentedBody};
-use crate::body::BoxError;
-use crate::client::{Client, Route};
+use crate::message::body::BoxError;
+use crate::message::client::{Client, Route};
 use crate::proxy::{Endpoint, Listeners};
 use crate::serve::{RunningSite, SitePlan};
 

@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use super::Error;
-use crate::client::TrustedProxies;
-use crate::data_dir::DataDir;
+use crate::base::data_dir::DataDir;
+use crate::base::store;
 use crate::history::{Cleaner, Reader};
+use crate::message::client::TrustedProxies;
 use crate::mining::{self, PageNames, Visits};
 use crate::model::{self, PageFinder, Query, Recipe, Trail};
-use crate::store;
 
 /// Which pages are read together.
 ///
@@ -43,7 +43,7 @@ impl Model {
     pub fn from_visits(
         visits: impl IntoIterator<Item = impl IntoIterator<Item = impl AsRef<str>>>,
     ) -> Result<Self, Error> {
-        let (mut names, mut lists) = (PageNames::default(), crate::lists::Lists::default());
+        let (mut names, mut lists) = (PageNames::default(), crate::base::lists::Lists::default());
         visits
             .into_iter()
             .for_each(|visit| lists.push(visit.into_iter().map(|page| names.number(page.as_ref()))));

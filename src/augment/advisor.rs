@@ -5,12 +5,12 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use super::Settings;
+use crate::base::clock::{DAY, Seconds, now};
+use crate::base::lists::Lists;
 use crate::catalog::{Catalog, Listing};
-use crate::clock::{DAY, Seconds, now};
-use crate::lists::Lists;
+use crate::identity::page::PageKey;
 use crate::model::{Engine, Model, Query, Trail};
-use crate::page::PageKey;
-use crate::session::VisitSoFar;
+use crate::visits::live::VisitSoFar;
 
 /// The model sees this many of a visit's latest pages, which bounds the work.
 const RECENT_PAGES: usize = 10;

@@ -5,8 +5,8 @@ use http::header::{CACHE_CONTROL, CONTENT_TYPE, LOCATION, X_CONTENT_TYPE_OPTIONS
 use http::{HeaderValue, Request, Response, StatusCode};
 
 use super::{Settings, Site, cookies};
-use crate::client::Client;
-use crate::visitor::VisitorKey;
+use crate::identity::visitor::VisitorKey;
+use crate::message::client::Client;
 
 impl Settings {
     /// The path at which the owner turns on the preview of a site in log-only mode.

@@ -3,8 +3,8 @@
 use http::header::{CACHE_CONTROL, CONTENT_ENCODING, EXPIRES, VARY};
 use http::{HeaderMap, HeaderName, HeaderValue};
 
-use crate::fields::{has_member, members, remove_where};
-use crate::rewrite::Coding;
+use crate::message::coding::Coding;
+use crate::message::fields::{has_member, members, remove_where};
 
 const SURROGATE_CONTROL: HeaderName = HeaderName::from_static("surrogate-control");
 

@@ -3,7 +3,7 @@
 use http::header::{COOKIE, SET_COOKIE};
 use http::{HeaderMap, HeaderValue};
 
-use crate::visitor::VisitorKey;
+use crate::identity::visitor::VisitorKey;
 
 pub const VISIT: &str = "awars_visit";
 pub const PREVIEW: &str = "awars_preview";

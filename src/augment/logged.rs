@@ -11,13 +11,13 @@ use http_body::{Body, Frame, SizeHint};
 use super::Site;
 use super::view::Inquiry;
 use crate::access_log::Line;
-use crate::body::{BoxError, ByteBody};
+use crate::base::sync::lock;
 use crate::config::LogFormat;
-use crate::effect::is_held_out;
-use crate::page::PageKey;
+use crate::identity::page::PageKey;
+use crate::identity::visitor::Ident;
+use crate::message::body::{BoxError, ByteBody};
 use crate::rewrite::{Replay, Spliced};
-use crate::sync::lock;
-use crate::visitor::Ident;
+use crate::visits::effect::is_held_out;
 
 /// The body of a response that has passed through the layer.
 pub struct AugmentedBody<B> {

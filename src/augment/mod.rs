@@ -7,7 +7,6 @@ mod assets;
 mod caching;
 mod cookies;
 mod logged;
-mod purpose;
 mod reason;
 mod respond;
 mod settings;
@@ -22,7 +21,7 @@ use std::task::{Context, Poll};
 use http::{Request, Response};
 use tower_service::Service;
 
-use crate::body::ByteBody;
+use crate::message::body::ByteBody;
 pub use advisor::{Advisor, Occasion};
 pub use logged::AugmentedBody;
 pub use reason::NoPanel;
@@ -31,7 +30,7 @@ pub use state::SiteState;
 pub use switch::Switch;
 use view::Inquiry;
 
-/// Wraps a service whose requests carry a [`crate::client::Client`] in their extensions.
+/// Wraps a service whose requests carry a [`crate::message::client::Client`] in their extensions.
 #[derive(Clone)]
 pub struct Augment<S> {
     inner: S,

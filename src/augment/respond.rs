@@ -8,23 +8,24 @@ use http::{HeaderMap, Method, Response, StatusCode};
 
 use super::advisor::Occasion;
 use super::logged::{AugmentedBody, Content, Entry};
-use super::purpose::Purpose;
 use super::reason::{NoPanel, guarded};
 use super::view::{Inquiry, View};
 use super::{Site, caching, cookies};
-use crate::body::ByteBody;
 use crate::catalog::{NotListed, Standing, Tip};
-use crate::client::Route;
 use crate::config::Personalize;
-use crate::directives::Directives;
-use crate::fields::{charset, has_member, is_attachment, is_html, value};
 use crate::fleet::Lookup;
+use crate::identity::page::PageKey;
+use crate::identity::visitor::Ident;
+use crate::message::body::ByteBody;
+use crate::message::client::Route;
+use crate::message::coding::{Accepted, Coding};
+use crate::message::directives::Directives;
+use crate::message::fields::{charset, has_member, is_attachment, is_html, value};
+use crate::message::purpose::Purpose;
 use crate::model::Engine;
-use crate::page::PageKey;
 use crate::panel::Surroundings;
-use crate::rewrite::{Accepted, Coding, Facts, Format, Replay, Rewritten, Unsuitable};
-use crate::session::VisitSoFar;
-use crate::visitor::Ident;
+use crate::rewrite::{Facts, Format, Replay, Rewritten, Unsuitable};
+use crate::visits::live::VisitSoFar;
 
 /// Whether the response is a page to log. Tells the catalog of a page that has gone or moved.
 pub(super) fn concerns_a_page<B>(site: &Site, inquiry: &Inquiry, response: &Response<B>) -> bool {

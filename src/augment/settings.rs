@@ -5,10 +5,10 @@ use anyhow::Result;
 use super::NoPanel;
 use crate::catalog::{Catalog, Standing};
 use crate::config::Config;
-use crate::page::{Page, PageKey};
+use crate::identity::page::{Page, PageKey};
+use crate::identity::site_url::{host_address, host_name, is_loopback, is_same_host};
 use crate::panel::Panel;
 use crate::rewrite::{Placement, Rewriter};
-use crate::site_url::{host_address, host_name, is_loopback, is_same_host};
 
 pub struct Settings {
     pub config: Config,

@@ -10,21 +10,21 @@ use super::advisor::Advisor;
 use super::reason::Outcomes;
 use super::switch::Switch;
 use crate::access_log::AccessLog;
+use crate::base::sync::lock;
 use crate::catalog::{Catalog, Notice, Tip};
-use crate::effect::Effect;
 use crate::fleet::Replica;
+use crate::identity::page::PageKey;
+use crate::identity::visitor::VisitorKey;
 use crate::model::Model;
-use crate::page::PageKey;
-use crate::session::Sessions;
-use crate::sync::lock;
-use crate::visitor::VisitorKey;
+use crate::visits::effect::Effect;
+use crate::visits::live::LiveVisits;
 
 const REMEMBERED_PAGES: usize = 100_000;
 
 pub struct SiteState {
     key: ArcSwap<VisitorKey>,
     pub log: AccessLog,
-    pub sessions: Sessions,
+    pub sessions: LiveVisits,
     pub outcomes: Outcomes,
     pub effect: Mutex<Effect>,
     pub switch: Switch,
@@ -46,7 +46,7 @@ pub struct SiteState {
 }
 
 impl SiteState {
-    pub fn new(key: VisitorKey, log: AccessLog, sessions: Sessions, notices: mpsc::Sender<Notice>) -> Self {
+    pub fn new(key: VisitorKey, log: AccessLog, sessions: LiveVisits, notices: mpsc::Sender<Notice>) -> Self {
         Self {
             key: ArcSwap::from_pointee(key),
             log,

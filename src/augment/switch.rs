@@ -4,8 +4,8 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use serde::{Deserialize, Serialize};
 
-use crate::clock::now;
-use crate::store::Stored;
+use crate::base::clock::now;
+use crate::base::store::Stored;
 
 /// Its version rises with each change and is odd while the panel is off, so that replicas agree by
 /// taking the highest.

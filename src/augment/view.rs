@@ -6,19 +6,19 @@ use http::header::{AUTHORIZATION, COOKIE, HOST, IF_MODIFIED_SINCE, IF_NONE_MATCH
 use http::{HeaderValue, Method, Request, Uri, Version};
 
 use super::advisor::{Advisor, Occasion};
-use super::purpose::Purpose;
 use super::reason::{NoPanel, guarded};
 use super::{Site, cookies};
+use crate::base::clock::{Seconds, now};
 use crate::catalog::Standing;
-use crate::client::{Client, Route};
-use crate::clock::{Seconds, now};
-use crate::effect::is_held_out;
-use crate::fields::contains;
-use crate::page::{Page, PageKey, looks_like_asset, split_absolute};
-use crate::rewrite::Accepted;
-use crate::session::VisitSoFar;
-use crate::site_url::host_name;
-use crate::visitor::{Ident, VisitorId, is_robot};
+use crate::identity::page::{Page, PageKey, looks_like_asset, split_absolute};
+use crate::identity::site_url::host_name;
+use crate::identity::visitor::{Ident, VisitorId, is_robot};
+use crate::message::client::{Client, Route};
+use crate::message::coding::Accepted;
+use crate::message::fields::contains;
+use crate::message::purpose::Purpose;
+use crate::visits::effect::is_held_out;
+use crate::visits::live::VisitSoFar;
 
 /// What is kept of every request, in case its response is a page. Nothing here is costly.
 pub struct Inquiry {

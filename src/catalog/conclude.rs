@@ -7,8 +7,8 @@ use super::standing::{NotListed, Standing};
 use super::structure::Structure;
 use super::survey::{Content, Entry, Finding, Survey};
 use super::{Catalog, Listing, Policy, Progress, titles};
-use crate::lists::Lists;
-use crate::page::{Page, PageKey};
+use crate::base::lists::Lists;
+use crate::identity::page::{Page, PageKey};
 
 const MAX_ALIAS_HOPS: usize = 8;
 /// Parameters by which wikis and blogs show a page in another way, with no other sign of it.

@@ -2,8 +2,8 @@
 
 use super::fetch::{Answer, Fetcher, Wanted};
 use super::inspect::canonical_url;
-use crate::page::Page;
-use crate::site_url::SiteUrl;
+use crate::identity::page::Page;
+use crate::identity::site_url::SiteUrl;
 
 const MAX_MOVES: usize = 3;
 

@@ -9,12 +9,13 @@ use http_body_util::BodyExt;
 use tokio::time::{Instant, timeout};
 use url::Url;
 
-use crate::client::{X_FORWARDED_FOR, X_FORWARDED_HOST, X_FORWARDED_PROTO, X_REAL_IP};
-use crate::fields::{is_html, value};
-use crate::page::Page;
+use crate::identity::page::Page;
+use crate::identity::site_url::SiteUrl;
+use crate::message::client::{X_FORWARDED_FOR, X_FORWARDED_HOST, X_FORWARDED_PROTO, X_REAL_IP};
+use crate::message::coding::Coding;
+use crate::message::coding::decode::decode_whole;
+use crate::message::fields::{is_html, value};
 use crate::proxy::{Origin, Upload};
-use crate::rewrite::{Coding, decode_whole};
-use crate::site_url::SiteUrl;
 
 const INTERVAL: Duration = Duration::from_millis(100);
 const MAX_BACKOFF: Duration = Duration::from_secs(60);

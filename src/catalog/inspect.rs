@@ -16,9 +16,9 @@ use super::fetch::Scope;
 use super::survey::{Content, Finding};
 use super::titles::shorten;
 use super::vocabulary::keywords;
-use crate::directives::{Directives, primary_language};
-use crate::fields::{charset, value};
-use crate::page::{Page, looks_like_asset};
+use crate::identity::page::{Page, looks_like_asset};
+use crate::message::directives::{Directives, primary_language};
+use crate::message::fields::{charset, value};
 
 const MAX_LINKS: usize = 20_000;
 const MAX_PROSE_BYTES: usize = 200_000;

@@ -18,11 +18,11 @@ mod vocabulary;
 
 use foldhash::HashMap;
 
-use crate::clock::Seconds;
+use crate::base::clock::Seconds;
 use crate::config::Config;
-use crate::page::{Page, PageKey};
-use crate::patterns::Patterns;
-use crate::site_url::SiteUrl;
+use crate::identity::page::{Page, PageKey};
+use crate::identity::patterns::Patterns;
+use crate::identity::site_url::SiteUrl;
 pub use crawler::{Crawler, Notice, Relay, Setup, Tip};
 pub use discover::public_url as discover_public_url;
 pub use fetch::{Answer, Fetcher, Wanted};

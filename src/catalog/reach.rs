@@ -6,7 +6,7 @@ use foldhash::HashMap;
 
 use super::Policy;
 use super::survey::{Finding, MAX_PAGES, Survey};
-use crate::page::{Page, PageKey};
+use crate::identity::page::{Page, PageKey};
 
 /// Calendars and filters never end, so the crawler strays only so far from pages that are in a
 /// sitemap or were visited: 1,000 `rel=next` links, 100 redirects or, with `crawl`, 20 other links.

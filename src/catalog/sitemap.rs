@@ -3,7 +3,8 @@
 use quick_xml::Reader;
 use quick_xml::events::Event;
 
-use crate::rewrite::{Coding, decode_whole};
+use crate::message::coding::Coding;
+use crate::message::coding::decode::decode_whole;
 
 /// The protocol's own limits for one file.
 pub(super) const MAX_BYTES: usize = 50 << 20;

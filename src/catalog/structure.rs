@@ -2,7 +2,7 @@
 
 use super::Listing;
 use super::vocabulary::{Vocabulary, words};
-use crate::lists::Lists;
+use crate::base::lists::Lists;
 
 const RELATED_PAGES: usize = 10;
 /// A page that scores under this share of the best one's score is left out.

@@ -6,11 +6,11 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use super::standing::NotListed;
-use crate::clock::{DAY, Seconds};
-use crate::directives::Directives;
-use crate::page::{Page, PageKey};
-use crate::site_url::SiteUrl;
-use crate::store::Stored;
+use crate::base::clock::{DAY, Seconds};
+use crate::base::store::Stored;
+use crate::identity::page::{Page, PageKey};
+use crate::identity::site_url::SiteUrl;
+use crate::message::directives::Directives;
 
 pub const MAX_PAGES: usize = 400_000;
 
@@ -106,7 +106,7 @@ impl Survey {
                     page,
                     visited: false,
                     finding: None,
-                    first_seen: crate::clock::now(),
+                    first_seen: crate::base::clock::now(),
                     checked: 0,
                     due: 0,
                     failures: 0,

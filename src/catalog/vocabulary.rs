@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 
-use crate::lists::Lists;
+use crate::base::lists::Lists;
 
 const KEYWORDS: usize = 48;
 /// A commoner word says little, and would make the work grow with the square of the site.

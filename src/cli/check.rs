@@ -5,7 +5,7 @@ use clap::Args;
 
 use super::serve::Where;
 use super::{Files, block_on};
-use crate::check;
+use crate::serve::check;
 
 #[derive(Args)]
 pub struct Check {

@@ -9,9 +9,10 @@ use clap::{Args, ValueEnum};
 
 use super::input::{Reading, Thresholds};
 use super::{Files, stdout};
-use crate::clock::now;
+use crate::base::clock::now;
 use crate::evaluate::{self, Experiment, Protocol};
 use crate::history::{History, Tally};
+use crate::identity::visitor::VisitorKey;
 use crate::model::{Engine, Share};
 
 #[derive(Args)]
@@ -66,7 +67,7 @@ impl Evaluate {
             None => {
                 let (data_dir, tally) = (config.data_dir(), &mut Tally::default());
                 History::new(&data_dir, &|_| None)
-                    .complete(data_dir.prepare()?, now(), usize::MAX, tally)?
+                    .complete(VisitorKey::of(&data_dir)?, now(), usize::MAX, tally)?
                     .0
                     .into_visits(recipe.min_duration, tally)
             }

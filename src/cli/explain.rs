@@ -11,12 +11,12 @@ use super::serve::Where;
 use super::{Files, block_on, stdout};
 use crate::augment::{Occasion, Settings};
 use crate::catalog::{NotListed, Progress};
-use crate::fields::{is_html, value};
+use crate::identity::page::{Page, split_absolute};
+use crate::identity::site_url::{host_address, host_name, is_loopback};
+use crate::message::fields::{is_html, value};
 use crate::model::Share;
-use crate::page::{Page, split_absolute};
 use crate::serve::rehearse;
-use crate::session::VisitSoFar;
-use crate::site_url::{host_address, host_name, is_loopback};
+use crate::visits::live::VisitSoFar;
 
 #[derive(Args)]
 pub struct Explain {

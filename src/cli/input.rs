@@ -6,15 +6,15 @@ use anyhow::Result;
 use clap::Args;
 
 use crate::access_log::Template;
-use crate::client::TrustedProxies;
-use crate::clock::Seconds;
+use crate::base::clock::Seconds;
+use crate::base::values::TimeSpan;
 use crate::config::Config;
 use crate::history::{Cleaner, InputFormat, Reader};
+use crate::identity::site_url::host_name;
+use crate::identity::visitor::VisitorKey;
+use crate::message::client::TrustedProxies;
 use crate::mining::Visits;
 use crate::model::{Recipe, Share, Support, Weight};
-use crate::site_url::host_name;
-use crate::values::Span;
-use crate::visitor::VisitorKey;
 
 #[derive(Args)]
 #[command(next_help_heading = "Reading")]
@@ -33,12 +33,12 @@ pub struct Reading {
     trusted_proxies: Vec<String>,
     /// Leave out pages that were left sooner than this, such as 5s [default: 0]
     #[arg(long, env = "AWARS_MIN_DURATION", value_name = "TIME")]
-    min_duration: Option<Span>,
+    min_duration: Option<TimeSpan>,
 }
 
 impl Reading {
     pub fn min_duration(&self) -> Option<Seconds> {
-        self.min_duration.map(Span::whole_seconds)
+        self.min_duration.map(TimeSpan::whole_seconds)
     }
 
     pub fn reader(&self, config: &Config, key: VisitorKey) -> Result<Reader> {

@@ -6,8 +6,8 @@ use anyhow::{Context, Result, ensure};
 use clap::{Args, ValueEnum};
 
 use super::{Files, stdout};
-use crate::diagram::{DRAWN_CONCEPTS, Diagram};
 use crate::mining;
+use crate::mining::diagram::{DRAWN_CONCEPTS, Diagram};
 use crate::model::PageFinder;
 
 #[derive(Args)]

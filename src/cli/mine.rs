@@ -10,12 +10,14 @@ use clap::Args;
 
 use super::input::{Reading, Thresholds};
 use super::{Files, stdout, write_pages};
+use crate::base::clock::now;
+use crate::base::store;
+use crate::base::sync::lock;
 use crate::catalog::Catalog;
-use crate::clock::now;
 use crate::history::{History, Traffic};
+use crate::identity::visitor::VisitorKey;
+use crate::mining;
 use crate::model::{Engine, Model};
-use crate::sync::lock;
-use crate::{mining, store};
 
 #[derive(Args)]
 pub struct Mine {
@@ -43,7 +45,7 @@ impl Mine {
                 std::mem::replace(since, Instant::now()).elapsed().as_secs_f64()
             ));
         };
-        let key = data_dir.prepare()?;
+        let key = VisitorKey::of(&data_dir)?;
         let survey = store::load(&data_dir.catalog())
             .inspect_err(|fault| eprintln!("Mining without the site's aliases: {fault}"));
         let catalog = Catalog::from_survey(&mut survey.ok().flatten().unwrap_or_default(), &(&config).into());

@@ -1,6 +1,7 @@
 //! The command line.
 
 mod check;
+mod demo;
 mod evaluate;
 mod explain;
 mod input;
@@ -21,7 +22,7 @@ use clap::{Args, CommandFactory, Parser, Subcommand};
 use crate::config::Config;
 use crate::model::{Engine, Model};
 
-use crate::store;
+use crate::base::store;
 
 /// A reverse proxy that adds a "Recommended pages" panel to any website
 #[derive(Parser)]

@@ -10,10 +10,10 @@ use serde::Serialize;
 
 use super::{Files, stdout};
 use crate::augment::{Advisor, Occasion, Settings};
+use crate::base::store;
 use crate::catalog::{Catalog, Survey};
-use crate::effect::{Comparison, Counts, Effect, MIN_VISITS};
-use crate::session::VisitSoFar;
-use crate::store;
+use crate::visits::effect::{Comparison, Counts, Effect, MIN_VISITS};
+use crate::visits::live::VisitSoFar;
 
 #[derive(Args)]
 pub struct Report {

@@ -6,11 +6,11 @@ use anyhow::Result;
 use clap::Args;
 
 use super::Files;
+use crate::base::values::ListenAddress;
 use crate::config::{Config, Messages};
 use crate::fleet::Server;
+use crate::identity::site_url::SiteUrl;
 use crate::proxy::Endpoint;
-use crate::site_url::SiteUrl;
-use crate::values::Address;
 
 /// The flags that say which site is meant.
 #[derive(Args)]
@@ -35,10 +35,10 @@ pub struct Where {
 pub struct Listening {
     /// Where visitors connect [default: 127.0.0.1:8080]
     #[arg(long, env = "AWARS_LISTEN", value_name = "ADDR")]
-    listen: Option<Address>,
+    listen: Option<ListenAddress>,
     /// Where to serve the dashboard, metrics and health checks [default: 127.0.0.1:8081]
     #[arg(long, env = "AWARS_ADMIN", value_name = "ADDR")]
-    admin: Option<Address>,
+    admin: Option<ListenAddress>,
     /// The secret that the admin listener asks for
     #[arg(long, env = "AWARS_ADMIN_TOKEN", value_name = "TOKEN", hide_env_values = true)]
     admin_token: Option<String>,
@@ -73,7 +73,7 @@ impl Listening {
         let mut config = self.apply(if files.config.is_some() { files.config()? } else { Config::default() });
         config.data_dir = files.data_dir.as_ref().map_or(scratch.path().into(), |folder| folder.join("demo"));
         print_messages(config.messages);
-        crate::demo::run(config)
+        super::demo::run(config)
     }
 }
 

@@ -14,7 +14,7 @@ impl Config {
         let Some(path) = file.or(Some(Path::new(DEFAULT_FILE)).filter(|default| default.exists())) else {
             return Ok(Self::default());
         };
-        let mut config = Self::parse(&crate::text::read(path)?, path)?;
+        let mut config = Self::parse(&crate::base::text::read(path)?, path)?;
         let folder = path.parent().unwrap_or(Path::new(""));
         config.files().for_each(|file| *file = folder.join(&file));
         Ok(config)
@@ -82,7 +82,7 @@ mod tests {
         let shipped = include_str!("../../proxy.toml");
         let expected = Config {
             origin: vec!["http://127.0.0.1:3000".parse().unwrap()],
-            listen: Some(crate::values::Address(Config::default().listen_address())),
+            listen: Some(crate::base::values::ListenAddress(Config::default().listen_address())),
             ..Config::default()
         };
         assert_eq!(toml::from_str::<Config>(shipped).unwrap(), expected);
@@ -99,7 +99,7 @@ mod tests {
     }
 
     proptest::proptest! {
-        #![proptest_config(crate::seeded(64))]
+        #![proptest_config(crate::base::seeded(64))]
 
         #[test]
         fn a_file_as_people_save_it_means_the_same(line_end in "\\n|\\r\\n|[ \\t]\\n\\n", encoding in 0..4, cut in 0usize..60) {
@@ -124,7 +124,7 @@ mod tests {
     #[test]
     fn every_example_loads() {
         let examples = Path::new(env!("CARGO_MANIFEST_DIR")).join("examples");
-        let files = crate::data_dir::files_in(&examples, |name| name.ends_with(".toml")).unwrap();
+        let files = crate::base::data_dir::files_in(&examples, |name| name.ends_with(".toml")).unwrap();
         assert!(!files.is_empty());
         files.iter().for_each(|file| drop(Config::load(Some(file)).unwrap()));
     }

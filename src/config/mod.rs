@@ -10,16 +10,18 @@ use std::str::FromStr;
 
 use serde::Deserialize;
 
-use crate::client::TrustedProxies;
-use crate::data_dir::{DataDir, PEERS_DAYS};
+use crate::base::data_dir::{DataDir, PEERS_DAYS};
+use crate::base::values::{ListenAddress, TimeSpan, at_least, list, optional, parsed};
 use crate::fleet::{Server, Space};
+use crate::identity::page::Page;
+use crate::identity::patterns::Patterns;
+use crate::identity::site_url::SiteUrl;
+use crate::message::client::TrustedProxies;
+use crate::message::host::Host;
 use crate::model::{Engine, Recipe, Share, Support, Weight};
-use crate::page::Page;
-use crate::patterns::Patterns;
+use crate::panel::selector::CssSelector;
 use crate::proxy::{Admission, Endpoint, Limits};
 use crate::rewrite::Position;
-use crate::site_url::SiteUrl;
-use crate::values::{Address, CssSelector, Host, Span, at_least, list, optional, parsed};
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -30,14 +32,14 @@ pub struct Config {
     pub origin_host: Option<Host>,
     pub origin_ca: Option<PathBuf>,
     #[serde(deserialize_with = "optional")]
-    pub listen: Option<Address>,
+    pub listen: Option<ListenAddress>,
     pub public_url: Option<SiteUrl>,
     #[serde(deserialize_with = "list")]
     pub hosts: Vec<Host>,
     pub trusted_proxies: TrustedProxies,
     pub proxy_protocol: bool,
     #[serde(deserialize_with = "optional")]
-    pub admin: Option<Address>,
+    pub admin: Option<ListenAddress>,
     pub admin_token: Option<String>,
     pub messages: Messages,
     #[serde(deserialize_with = "optional")]
@@ -97,7 +99,7 @@ impl Config {
     /// Facing the network on port 443 calls for port 80 too, for redirects and ACME.
     pub fn listen_address(&self) -> SocketAddr {
         match (self.listen, self.tls.listen.0) {
-            (Some(Address(address)), _) => address,
+            (Some(ListenAddress(address)), _) => address,
             (None, secure) if self.tls.is_on() && secure.port() == 443 => (secure.ip(), 80).into(),
             (None, _) => ([127, 0, 0, 1], 8080).into(),
         }
@@ -234,7 +236,7 @@ pub struct Mining {
     #[serde(deserialize_with = "optional")]
     pub min_confidence: Option<Share>,
     #[serde(deserialize_with = "optional")]
-    pub min_duration: Option<Span>,
+    pub min_duration: Option<TimeSpan>,
     pub weight: Option<Weight>,
     #[serde(deserialize_with = "optional")]
     pub threshold: Option<Share>,
@@ -263,7 +265,7 @@ impl Mining {
             engine,
             min_support,
             min_confidence,
-            min_duration: self.min_duration.map(Span::whole_seconds),
+            min_duration: self.min_duration.map(TimeSpan::whole_seconds),
             weight,
             threshold,
             prune,
@@ -312,7 +314,7 @@ pub enum LogFormat {
 #[serde(default, deny_unknown_fields)]
 pub struct Tls {
     #[serde(deserialize_with = "parsed")]
-    pub listen: Address,
+    pub listen: ListenAddress,
     pub certificates: Vec<CertificatePaths>,
     #[serde(deserialize_with = "list")]
     pub domains: Vec<Host>,
@@ -325,7 +327,7 @@ pub struct Tls {
 impl Default for Tls {
     fn default() -> Self {
         Self {
-            listen: Address(([0, 0, 0, 0], 443).into()),
+            listen: ListenAddress(([0, 0, 0, 0], 443).into()),
             certificates: Vec::new(),
             domains: Vec::new(),
             contact: None,

@@ -7,10 +7,11 @@ use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 
 use super::{Catalog, Config, Log, Mining, Panel, Personalize, Session};
+use crate::base::values::{list, optional};
+use crate::identity::site_url::{SiteUrl, host_name};
+use crate::message::host::Host;
 use crate::model::Share;
 use crate::proxy::Endpoint;
-use crate::site_url::{SiteUrl, host_name};
-use crate::values::{Host, list, optional};
 
 /// A `[[site]]` table. What it leaves out is as at the top level.
 #[derive(Clone, Debug, PartialEq, Deserialize)]

@@ -11,9 +11,9 @@ use std::time::{Duration, Instant, UNIX_EPOCH};
 use anyhow::{Context, Result, ensure};
 
 use super::{Connection, Lease};
-use crate::clock::DAY;
-use crate::data_dir::{CATALOG, DataDir, MODEL, PEERS_DAYS, create_private, files_in};
-use crate::store::{self, Draft};
+use crate::base::clock::DAY;
+use crate::base::data_dir::{CATALOG, DataDir, MODEL, PEERS_DAYS, create_private, files_in};
+use crate::base::store::{self, Draft};
 
 /// Redis takes values of up to 512 MB.
 const MAX_FILE_BYTES: u64 = 500 << 20;

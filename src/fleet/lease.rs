@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use redis::{RedisResult, Script};
 
 use super::Connection;
-use crate::sync::lock;
+use crate::base::sync::lock;
 
 /// A replica gives way to one that has half as much history again.
 const RENEW: &str = "

@@ -15,8 +15,8 @@ use redis::Script;
 
 use super::Connection;
 use crate::access_log::{Line, LineBuffer, append_lines, count_lines, date};
-use crate::clock::{DAY, now};
-use crate::data_dir::{DataDir, create_private};
+use crate::base::clock::{DAY, now};
+use crate::base::data_dir::{DataDir, create_private};
 
 /// About 2.5 million page views, as they are compressed.
 const MAX_KEPT_BYTES: usize = 64 << 20;
@@ -84,7 +84,7 @@ impl Outbox {
 
     /// Makes a batch of the lines so far.
     pub fn seal(&self) -> std::io::Result<()> {
-        let (batches, mut lines) = (&mut *crate::sync::lock(&self.batches), Vec::new());
+        let (batches, mut lines) = (&mut *crate::base::sync::lock(&self.batches), Vec::new());
         self.lines.swap(&mut lines);
         if !lines.is_empty() {
             let mut compressed = zstd::bulk::compress(&lines, 1)?;
@@ -122,7 +122,7 @@ impl ViewStream {
     }
 
     pub fn send(&self, connection: &mut Connection, outbox: &Outbox, keep_days: u32) -> Result<()> {
-        let (batches, started) = (&mut *crate::sync::lock(&outbox.batches), Instant::now());
+        let (batches, started) = (&mut *crate::base::sync::lock(&outbox.batches), Instant::now());
         let keys =
             ["views", "views-size", &format!("sent:{}", self.process)].map(|key| connection.space.key(key));
         batches.sent =

@@ -11,9 +11,9 @@ use tokio::sync::{mpsc, oneshot};
 use tokio::time::{Instant, sleep, timeout};
 
 use super::Space;
-use crate::clock::Seconds;
-use crate::session::Visit;
-use crate::visitor::{SESSION_TIMEOUT, VisitorId};
+use crate::base::clock::Seconds;
+use crate::identity::visitor::{SESSION_TIMEOUT, VisitorId};
+use crate::visits::live::Visit;
 
 const QUEUED_ERRANDS: usize = 1024;
 const RECONNECT_PAUSE: Duration = Duration::from_millis(250);

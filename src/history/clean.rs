@@ -5,11 +5,11 @@ use std::borrow::Cow;
 use super::Traffic;
 use super::tally::{Skipped, Tally};
 use crate::access_log::Record;
-use crate::client::TrustedProxies;
+use crate::identity::page::{looks_like_asset, normalise, split_absolute};
+use crate::identity::site_url::{host_name, is_same_host};
+use crate::identity::visitor::{Ident, VisitorKey, is_robot};
+use crate::message::client::TrustedProxies;
 use crate::mining::View;
-use crate::page::{looks_like_asset, normalise, split_absolute};
-use crate::site_url::{host_name, is_same_host};
-use crate::visitor::{Ident, VisitorKey, is_robot};
 
 #[derive(Default)]
 pub struct Cleaner {
@@ -62,7 +62,7 @@ impl Cleaner {
     fn check(&self, record: &Record, host: &str) -> Result<(), Skipped> {
         let is_page = || match record.content_type {
             [] => !looks_like_asset(&record.target),
-            media_type => crate::fields::contains(media_type, "html"),
+            media_type => crate::message::fields::contains(media_type, "html"),
         };
         Err(match record.ident {
             _ if record.method != b"GET" => Skipped::Method,

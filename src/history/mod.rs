@@ -14,12 +14,12 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use crate::access_log::log_files;
-use crate::clock::Seconds;
-use crate::data_dir::{DataDir, create_private, files_in};
-use crate::lists::Lists;
+use crate::base::clock::Seconds;
+use crate::base::data_dir::{DataDir, create_private, files_in};
+use crate::base::lists::Lists;
+use crate::base::store::{self, Stored};
+use crate::identity::visitor::{VisitorId, VisitorKey};
 use crate::mining::{PageNames, View, Visits};
-use crate::store::{self, Stored};
-use crate::visitor::{VisitorId, VisitorKey};
 pub use clean::Cleaner;
 pub use read::{InputFormat, Reader};
 use tally::Skipped;
@@ -226,7 +226,7 @@ mod tests {
         }
         let tally = &mut Tally::default();
         let (traffic, _) = History::new(&data_dir, &|_| None)
-            .complete(VisitorKey::default(), crate::clock::now(), 200, tally)
+            .complete(VisitorKey::default(), crate::base::clock::now(), 200, tally)
             .unwrap();
         let visits = traffic.into_visits(None, tally);
         assert!(

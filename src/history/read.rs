@@ -12,8 +12,8 @@ use super::clean::Cleaner;
 use super::open::{Block, Blocks};
 use super::tally::{Skipped, Tally};
 use crate::access_log::{Parser, Template};
-use crate::clock::Seconds;
-use crate::data_dir::files_in;
+use crate::base::clock::Seconds;
+use crate::base::data_dir::files_in;
 use crate::mining::Visits;
 
 const MAX_FOLDER_DEPTH: usize = 8;

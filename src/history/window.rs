@@ -4,9 +4,9 @@ use std::path::PathBuf;
 use std::time::SystemTime;
 
 use super::tally::{Skipped, Tally};
-use crate::clock::{DAY, Seconds, seconds};
+use crate::base::clock::{DAY, Seconds, seconds};
+use crate::identity::visitor::continues_visit;
 use crate::mining::View;
-use crate::visitor::continues_visit;
 
 const WINDOW: Seconds = 90 * DAY;
 /// Two servers log one request this far apart.

@@ -8,7 +8,7 @@ use foldhash::HashMap;
 use super::context::Context;
 use super::lattice::Budget;
 use super::projection::Projection;
-use crate::lists::Lists;
+use crate::base::lists::Lists;
 use crate::model::{Rules, Share};
 
 /// Words of the budget that trying one split of a set costs.

@@ -5,7 +5,7 @@ use rayon::prelude::*;
 use super::MiningError;
 use super::context::Context;
 use super::visits::Visits;
-use crate::lists::Lists;
+use crate::base::lists::Lists;
 use crate::model::{Arsim, Recipe, Similar, Weight};
 
 /// The paper's `m`: how many of each page's most similar pages are kept.

@@ -6,7 +6,7 @@ use rayon::slice::ParallelSliceMut;
 
 use super::projection::Projection;
 use super::visits::Visits;
-use crate::lists::Lists;
+use crate::base::lists::Lists;
 use crate::model::Model;
 
 /// Beyond its frequent pages, a model names this many at most, for the catalog to look at.

@@ -10,7 +10,7 @@ use rayon::prelude::*;
 
 use super::context::Context;
 use super::projection::Projection;
-use crate::lists::Lists;
+use crate::base::lists::Lists;
 
 /// A chain of ever larger concepts is followed this far, which bounds the stack.
 const MAX_DEPTH: usize = 1000;

@@ -5,6 +5,7 @@ mod apriori;
 mod arsim;
 mod blend;
 mod context;
+pub mod diagram;
 mod lattice;
 mod projection;
 mod support;

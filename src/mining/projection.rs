@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use crate::lists::Lists;
+use crate::base::lists::Lists;
 
 /// A frequent page outside the concept's intent.
 #[derive(Clone, Copy)]

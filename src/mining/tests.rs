@@ -83,7 +83,7 @@ fn contexts() -> impl Strategy<Value = Vec<u32>> {
 }
 
 proptest! {
-    #![proptest_config(crate::seeded(200))]
+    #![proptest_config(crate::base::seeded(200))]
 
     #[test]
     fn the_miner_agrees_with_the_definitions(sessions in contexts(), share in 0u32..40, percent in 0u32..=100) {

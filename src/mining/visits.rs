@@ -6,9 +6,9 @@ use foldhash::{HashMap, HashSet};
 use rayon::slice::ParallelSliceMut;
 use serde::{Deserialize, Serialize};
 
-use crate::clock::Seconds;
-use crate::lists::Lists;
-use crate::visitor::{VisitorId, continues_visit};
+use crate::base::clock::Seconds;
+use crate::base::lists::Lists;
+use crate::identity::visitor::{VisitorId, continues_visit};
 
 /// No person's visit has more views than this.
 const MAX_VIEWS: usize = 500;

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Scored, Trail};
-use crate::lists::Lists;
+use crate::base::lists::Lists;
 
 #[derive(Serialize, Deserialize)]
 pub struct Arsim {

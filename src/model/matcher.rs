@@ -6,7 +6,7 @@ use foldhash::HashMap;
 
 use super::Scored;
 use super::rules::Rules;
-use crate::lists::Lists;
+use crate::base::lists::Lists;
 
 const ROOT: u32 = 0;
 

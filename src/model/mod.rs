@@ -9,9 +9,9 @@ mod rules;
 
 use serde::{Deserialize, Serialize};
 
-use crate::lists::Lists;
-use crate::page::{Page, PageKey};
-use crate::store::Stored;
+use crate::base::lists::Lists;
+use crate::base::store::Stored;
+use crate::identity::page::{Page, PageKey};
 pub use arsim::{Arsim, Similar};
 use blend::Blend;
 pub use explain::NamedRule;

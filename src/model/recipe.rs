@@ -4,7 +4,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use crate::clock::Seconds;
+use crate::base::clock::Seconds;
 
 const BILLION: u64 = 1_000_000_000;
 

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Scored;
 use super::matcher::Matcher;
-use crate::lists::Lists;
+use crate::base::lists::Lists;
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Rules {

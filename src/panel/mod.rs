@@ -1,6 +1,7 @@
 //! Links to HTML. The panel is one well-formed element in pure ASCII, so it fits any page's encoding.
 
 mod headings;
+pub mod selector;
 
 use std::fmt::Write;
 
@@ -8,10 +9,10 @@ use anyhow::{Context, Result};
 use bytes::Bytes;
 use minijinja::{AutoEscape, Environment, UndefinedBehavior, context};
 
+use crate::base::text;
 use crate::catalog::Listing;
 use crate::config::{self, Style};
-use crate::page::Page;
-use crate::text;
+use crate::identity::page::Page;
 
 const STYLESHEET: &str = include_str!("panel.css");
 const TEMPLATE: &str = "panel";

@@ -19,7 +19,7 @@ use tokio::time::{Instant, Sleep, sleep};
 use super::endpoint::Stream;
 use super::limits::Limits;
 use super::upload::Upload;
-use crate::sync::lock;
+use crate::base::sync::lock;
 
 /// Node closes idle connections after five seconds.
 const MAX_IDLE: Duration = Duration::from_secs(4);

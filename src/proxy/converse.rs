@@ -23,10 +23,10 @@ use super::limits::{Admission, Limits};
 use super::pace::{Backlog, Paced};
 use super::signed_in::SignedIn;
 use super::socket::{Seat, Socket};
-use crate::body::ByteBody;
-use crate::client::Address;
-use crate::clock::now;
-use crate::throttle::Throttle;
+use crate::base::clock::now;
+use crate::base::throttle::Throttle;
+use crate::message::body::ByteBody;
+use crate::message::client::Address;
 
 const HTTP2_PREFACE: &[u8] = b"PRI * HTTP/2.0";
 const MAX_STREAMS: u32 = 256;

@@ -13,7 +13,7 @@ use tokio::net::{TcpStream, UnixStream};
 use tokio::sync::mpsc;
 use tokio_rustls::TlsConnector;
 
-use crate::site_url::{SiteUrl, host_address};
+use crate::identity::site_url::{SiteUrl, host_address};
 
 pub trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
 

@@ -21,9 +21,9 @@ use super::headers::{add_forwarding, is_websocket, map_location, remove_hop_by_h
 use super::origin::Origin;
 use super::signed_in::Sender;
 use super::upload::Upload;
-use crate::client::{Client, TrustedProxies};
-use crate::fields::{members, value};
-use crate::site_url::{host_name, is_loopback};
+use crate::identity::site_url::{host_name, is_loopback};
+use crate::message::client::{Client, TrustedProxies};
+use crate::message::fields::{members, value};
 
 pub type ForwardedBody = Either<OriginBody, Full<Bytes>>;
 

@@ -6,9 +6,10 @@ use url::Url;
 
 use super::converse::Peer;
 use super::endpoint::Endpoint;
-use crate::client::{Client, X_FORWARDED_FOR, X_FORWARDED_HOST, X_FORWARDED_PROTO, X_REAL_IP, is_valid_host};
-use crate::fields::{has_member, members, remove_where};
-use crate::site_url::{host_name, is_loopback};
+use crate::identity::site_url::{host_name, is_loopback};
+use crate::message::client::{Client, X_FORWARDED_FOR, X_FORWARDED_HOST, X_FORWARDED_PROTO, X_REAL_IP};
+use crate::message::fields::{has_member, members, remove_where};
+use crate::message::host::is_valid_host;
 
 /// Leaves a request with at most one valid `Host` and one `Cookie`, whatever its HTTP version.
 /// An error is the refusal to send.

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use serde::Deserialize;
 
-use crate::client::TrustedProxies;
-use crate::values::{at_least, duration};
+use crate::base::values::{at_least, duration};
+use crate::message::client::TrustedProxies;
 
 /// What a listener needs to know for each new connection.
 #[derive(Default)]

@@ -16,8 +16,8 @@ use super::converse::{Handler, converse};
 use super::limits::Admission;
 use super::socket::linger;
 use super::workers::Workers;
-use crate::clock::now;
-use crate::throttle::Throttle;
+use crate::base::clock::now;
+use crate::base::throttle::Throttle;
 
 const BACKLOG: u32 = 4096;
 const BUSY: &[u8] = b"HTTP/1.1 503 Service Unavailable\r\nRetry-After: 1\r\nContent-Length: 22\r\n\

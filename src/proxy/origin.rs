@@ -20,9 +20,9 @@ use super::failure::Failure;
 use super::limits::Limits;
 use super::signed_in::Sender;
 use super::upload::{Progress, Upload};
-use crate::clock::{Seconds, now};
-use crate::sync::lock;
-use crate::throttle::Throttle;
+use crate::base::clock::{Seconds, now};
+use crate::base::sync::lock;
+use crate::base::throttle::Throttle;
 
 /// How long a server that failed is passed over, if there is another.
 const REST: Seconds = 3;

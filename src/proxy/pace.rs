@@ -12,7 +12,7 @@ use atomic_waker::AtomicWaker;
 use bytes::Bytes;
 use http_body::{Body, Frame, SizeHint};
 
-use crate::body::{BoxError, ByteBody};
+use crate::message::body::{BoxError, ByteBody};
 
 /// Small, since even a short piece keeps the whole buffer that it was read into.
 const MAX_BACKLOG_BYTES: usize = 4 << 10;

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use super::connection::Pool;
 use super::origin::Server;
-use crate::sync::lock;
+use crate::base::sync::lock;
 
 const MAX_SIGNED_IN: usize = 16;
 

@@ -11,7 +11,7 @@ use http_body_util::BodyExt;
 use hyper::body::Incoming;
 use tokio::time::{Instant, timeout};
 
-use crate::sync::lock;
+use crate::base::sync::lock;
 
 /// HTTP/2 sends this much before it can learn that a connection is being retired.
 const MAX_KEPT_BYTES: usize = 64 << 10;

@@ -9,6 +9,8 @@ use http_body::Frame;
 use http_body_util::BodyExt;
 
 use super::*;
+use crate::message::coding::decode::decode_whole;
+use crate::message::coding::encode;
 
 pub(super) const PANEL: &[u8] = b"<nav id=\"awars-panel\">links</nav>";
 pub(super) const CODINGS: [Coding; 5] =

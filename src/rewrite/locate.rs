@@ -14,9 +14,9 @@ use lol_html::html_content::EndTag;
 use lol_html::send::{Element, ElementContentHandlers, HtmlRewriter, Settings};
 use lol_html::{HandlerResult, MemorySettings, Selector};
 
-use crate::directives::{Directives, primary_language};
-use crate::fields::charset;
-use crate::sync::lock;
+use crate::base::sync::lock;
+use crate::message::directives::{Directives, primary_language};
+use crate::message::fields::charset;
 
 const WRAPPER: &[u8] = b"<html><body><awars-root>";
 /// Parses as a tag only where a fragment would too.

@@ -4,9 +4,6 @@
 //! the parser gets wrong can damage a page. A body that arrives at once is handled whole, which is
 //! cheaper and lets a repeated page reuse earlier work; any other is streamed.
 
-mod coding;
-mod decode;
-mod encode;
 #[cfg(any(test, fuzzing))]
 pub mod harness;
 mod locate;
@@ -20,9 +17,8 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
-use crate::body::ByteBody;
-pub use coding::{Accepted, Coding};
-pub use decode::decode_whole;
+use crate::message::body::ByteBody;
+use crate::message::coding::{Accepted, Coding, decode};
 pub use locate::{Facts, Placement, Position, Unsuitable};
 use prepared::PreparedPages;
 pub use replay::Replay;

@@ -14,9 +14,9 @@ use quick_cache::Weighter;
 use quick_cache::sync::Cache;
 
 use super::Format;
-use super::coding::Coding;
 use super::locate::Verdict;
 use super::whole::{Analysed, Content};
+use crate::message::coding::Coding;
 
 const CAPACITY_BYTES: u64 = 64 << 20;
 const REMEMBERED_SIGHTINGS: usize = 20_000;

@@ -11,7 +11,7 @@ use bytes::Bytes;
 use http_body::{Body, Frame, SizeHint};
 use tokio::time::{Instant, sleep_until};
 
-use crate::body::{BoxError, ByteBody};
+use crate::message::body::{BoxError, ByteBody};
 
 const MAX_GATHERED_BYTES: usize = 512 << 10;
 /// For all bodies together. Past it, pages are streamed, which holds far less for a slow reader.

@@ -9,13 +9,13 @@ use std::task::{Context, Poll};
 use bytes::{Buf, Bytes};
 use http_body::{Body, Frame};
 
-use super::coding::Coding;
-use super::decode::Decoder;
-use super::encode::Encoder;
 use super::locate::{Locator, Placement, Unsuitable, Verdict};
 use super::replay::Replay;
 use super::{Format, Rewritten, Supplier};
-use crate::body::{BoxError, ByteBody};
+use crate::message::body::{BoxError, ByteBody};
+use crate::message::coding::Coding;
+use crate::message::coding::decode::Decoder;
+use crate::message::coding::encode::Encoder;
 
 /// Steps taken before other connections get their turn.
 const STEPS_PER_POLL: usize = 8;

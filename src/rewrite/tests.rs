@@ -222,7 +222,7 @@ fn markup() -> impl Strategy<Value = String> {
 }
 
 proptest! {
-    #![proptest_config(crate::seeded(200))]
+    #![proptest_config(crate::base::seeded(200))]
 
     #[test]
     fn every_path_puts_the_panel_in_the_same_place(

@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
-use super::coding::Coding;
-use super::decode::decode_whole;
-use super::encode::encode_whole;
 use super::locate::{Placement, Unsuitable, Verdict};
 use super::prepared::Deflated;
 use super::{Format, Supplier, shortcut};
+use crate::message::coding::Coding;
+use crate::message::coding::decode::decode_whole;
+use crate::message::coding::encode::encode_whole;
 
 const MAX_DECODED_BYTES: usize = 4 << 20;
 

@@ -9,15 +9,15 @@ use tokio::sync::mpsc::Sender;
 
 use crate::access_log::AccessLog;
 use crate::augment::{SiteState, Switch};
+use crate::base::clock::{DAY, Seconds, now, seconds};
+use crate::base::data_dir::{DataDir, PEERS_DAYS, files_in};
+use crate::base::store::{self, Stored};
+use crate::base::sync::lock;
 use crate::catalog::Notice;
-use crate::clock::{DAY, Seconds, now, seconds};
 use crate::config::Config;
-use crate::data_dir::{DataDir, PEERS_DAYS, files_in};
 use crate::fleet::Replica;
-use crate::session::Sessions;
-use crate::store::{self, Stored};
-use crate::sync::lock;
-use crate::visitor::VisitorKey;
+use crate::identity::visitor::VisitorKey;
+use crate::visits::live::LiveVisits;
 
 /// An older draft was left by a crash, and is not one that `awars mine` is about to keep.
 const DRAFT_LIFETIME: Seconds = DAY;
@@ -40,15 +40,15 @@ impl Custody {
     /// Fails only if another process has the directory.
     pub fn take(config: &Config, notices: Sender<Notice>) -> Result<(Self, SiteState)> {
         let (data_dir, capacity) = (config.data_dir(), config.session.max_visits);
-        let key = data_dir.prepare().or_else(|_| {
+        let key = VisitorKey::of(&data_dir).or_else(|_| {
             load_or_set_aside::<VisitorKey>(&data_dir.key());
-            data_dir.prepare()
+            VisitorKey::of(&data_dir)
         });
         let key = key.inspect_err(|fault| {
             tracing::error!("{fault:#}. Pages are served, and storing resumes once that is mended")
         });
         let (is_read, key, claim) = (key.is_ok(), key.or_else(|_| VisitorKey::random())?, data_dir.lock()?);
-        let sessions = Sessions::restored(capacity, load_or_set_aside(&data_dir.sessions()));
+        let sessions = LiveVisits::restored(capacity, load_or_set_aside(&data_dir.sessions()));
         // Visits are on disk only while the proxy is stopped.
         let _ = fs::remove_file(data_dir.sessions());
         let mut state = SiteState::new(key, AccessLog::new(data_dir.access_log()), sessions, notices);
@@ -98,7 +98,7 @@ impl Custody {
 
     fn save(&mut self, state: &SiteState) -> Result<()> {
         if !self.is_read || self.claim.is_none() || !self.data_dir.key().exists() {
-            state.set_key(self.data_dir.prepare_with(state.key())?);
+            state.set_key(state.key().store_if_absent(&self.data_dir)?);
             self.claim = None;
             self.claim = self.data_dir.lock()?;
             if !std::mem::replace(&mut self.is_read, true) {

@@ -13,9 +13,9 @@ use hyper::body::Incoming;
 use tower_service::Service;
 
 use crate::augment::{Augment, AugmentedBody};
-use crate::client::{Client, TrustedProxies};
+use crate::identity::site_url::host_name;
+use crate::message::client::{Client, TrustedProxies};
 use crate::proxy::{Forward, ForwardedBody, Handler, Peer, refusal, settle_host};
-use crate::site_url::host_name;
 use crate::tls::Challenges;
 
 /// Replaced as a whole on reload. A request keeps the site that it started with.

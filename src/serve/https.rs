@@ -8,8 +8,8 @@ use arc_swap::ArcSwap;
 use tokio_rustls::TlsAcceptor;
 
 use super::ticker::Ticker;
+use crate::base::sync::lock;
 use crate::config::{Config, Tls};
-use crate::sync::lock;
 use crate::tls::{Acme, CertificateFiles, Certificates, Challenges};
 
 const PERIOD: Duration = Duration::from_secs(1);

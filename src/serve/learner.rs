@@ -9,16 +9,17 @@ use std::time::{Duration, Instant, SystemTime};
 use anyhow::{Result, ensure};
 
 use crate::augment::SiteState;
+use crate::base::clock::{DAY, now};
+use crate::base::data_dir::DataDir;
+use crate::base::store;
 use crate::catalog::Notice;
-use crate::clock::{DAY, now};
 use crate::config::Mining;
-use crate::data_dir::DataDir;
 use crate::evaluate::next_page_hit_rate;
 use crate::history::{History, Tally};
+use crate::identity::page::Page;
+use crate::mining;
 use crate::mining::Visits;
 use crate::model::{Model, Recipe};
-use crate::page::Page;
-use crate::{mining, store};
 
 const MIN_INTERVAL: Duration = Duration::from_secs(5);
 const MAX_INTERVAL: Duration = Duration::from_secs(3600);

@@ -9,15 +9,15 @@ use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
 
 use crate::augment::SiteState;
+use crate::base::clock::{DAY, now, seconds};
+use crate::base::data_dir::{DataDir, PEERS_DAYS};
+use crate::base::store::{self, Stored};
+use crate::base::sync::lock;
 use crate::catalog::{Relay, Tip};
-use crate::clock::{DAY, now, seconds};
 use crate::config::Config;
-use crate::data_dir::{DataDir, PEERS_DAYS};
 use crate::fleet::{Connection, Lease, Replica, SharedFiles, Space, ViewStream, stamp};
 use crate::history::logs_to_mine;
-use crate::store::{self, Stored};
-use crate::sync::lock;
-use crate::visitor::VisitorKey;
+use crate::identity::visitor::VisitorKey;
 
 /// What a replica remembers across restarts.
 #[derive(Serialize, Deserialize)]

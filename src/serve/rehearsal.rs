@@ -13,14 +13,14 @@ use super::front::{Front, Routes};
 use super::site::SitePlan;
 use crate::access_log::AccessLog;
 use crate::augment::{Advisor, NoPanel, SiteState};
+use crate::base::store;
 use crate::catalog::Crawler;
 use crate::config::Config;
-use crate::fields::is_html;
-use crate::page::Page;
+use crate::identity::page::Page;
+use crate::identity::visitor::VisitorKey;
+use crate::message::fields::is_html;
 use crate::proxy::{Listeners, Origin, Upload};
-use crate::session::Sessions;
-use crate::store;
-use crate::visitor::VisitorKey;
+use crate::visits::live::LiveVisits;
 
 const CATALOG_PATIENCE: Duration = Duration::from_secs(15);
 
@@ -41,7 +41,7 @@ pub async fn rehearse(
     let (plan, data_dir, scratch) = (SitePlan::new(config)?, config.data_dir(), tempfile::tempdir()?);
     let (log, (notices, _unheard)) =
         (AccessLog::new(scratch.path().join("log")), tokio::sync::mpsc::channel(1));
-    let mut state = SiteState::new(VisitorKey::default(), log, Sessions::new(1), notices);
+    let mut state = SiteState::new(VisitorKey::default(), log, LiveVisits::new(1), notices);
     state.switch = store::load(&data_dir.switch())?.unwrap_or_default();
     let state = Arc::new(state);
     let model: Arc<crate::model::Model> = Arc::new(store::load(&data_dir.model())?.unwrap_or_default());
@@ -68,7 +68,7 @@ pub async fn rehearse(
     let site = config.visitors_address(&site);
     headers.entry(HOST).or_insert(site.authority().parse()?);
     if site.is_https() {
-        headers.entry(crate::client::X_FORWARDED_PROTO).or_insert("https".parse()?);
+        headers.entry(crate::message::client::X_FORWARDED_PROTO).or_insert("https".parse()?);
     }
     let mut request = Request::builder()
         .method(method)

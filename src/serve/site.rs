@@ -16,12 +16,12 @@ use super::status::Reporter;
 use super::ticker::Ticker;
 use crate::admin::SiteHandle;
 use crate::augment::{Augment, NoPanel, Settings, SiteState};
+use crate::base::clock::now;
+use crate::base::data_dir::DataDir;
+use crate::base::sync::lock;
 use crate::catalog::{Crawler, Notice, Relay, Setup};
-use crate::clock::now;
 use crate::config::Config;
-use crate::data_dir::DataDir;
 use crate::proxy::{Forward, Origin};
-use crate::sync::lock;
 
 const QUEUED_NOTICES: usize = 4096;
 const LOG_PERIOD: Duration = Duration::from_millis(100);

@@ -8,7 +8,7 @@ use arc_swap::ArcSwap;
 use super::front::Routes;
 use super::site::{RunningSite, SitePlan};
 use crate::admin::Overseen;
-use crate::clock::now;
+use crate::base::clock::now;
 use crate::config::Config;
 
 pub struct Sites {

@@ -6,8 +6,8 @@ use std::sync::{Arc, Weak};
 
 use crate::augment::{Advisor, NoPanel, SiteState};
 use crate::catalog::{NotListed, Progress};
+use crate::identity::page::{Page, PageKey};
 use crate::model::Engine;
-use crate::page::{Page, PageKey};
 
 /// This many pages in a row without a panel, for one reason that the owner can change, earn a hint.
 const PAGES_BEFORE_HINT: u64 = 5;

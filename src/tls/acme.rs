@@ -16,9 +16,9 @@ use rustls::sign::CertifiedKey;
 use serde::{Deserialize, Serialize};
 
 use super::{Certificates, certified_key};
-use crate::clock::{Seconds, now};
+use crate::base::clock::{Seconds, now};
+use crate::base::store::{self, Stored};
 use crate::config::Tls;
-use crate::store::{self, Stored};
 
 const CHALLENGE_PATH: &str = "/.well-known/acme-challenge/";
 const PATIENCE: Duration = Duration::from_secs(120);

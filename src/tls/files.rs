@@ -35,7 +35,7 @@ impl CertificateFiles {
     }
 
     fn read(&self) -> Result<Vec<[Vec<u8>; 2]>> {
-        let read = |path: &std::path::Path| crate::text::read(path).map(String::into_bytes);
+        let read = |path: &std::path::Path| crate::base::text::read(path).map(String::into_bytes);
         self.paths.iter().map(|pair| Ok([read(&pair.certificate)?, read(&pair.key)?])).collect()
     }
 

@@ -129,8 +129,8 @@ fn a_prepared_page_is_never_sent_for_other_bytes() {
         gzip.write_all(page.as_bytes()).unwrap();
         Reply::html(gzip.finish().unwrap()).with("Content-Encoding: gzip")
     };
-    let cases: [(&str, fn(String) -> Reply); 2] = [("", as_stored_gzip), ("compress = true", Reply::html)];
-    for (config, encode) in cases {
+    for config in ["", "compress = true"] {
+        let encode = if config.is_empty() { as_stored_gzip } else { Reply::html };
         let (origin, proxy) = Proxy::with_panel(config);
         for name in [one, one, one, other, one, other, other] {
             origin.set("/case", encode(page_for(name)).with("ETag: \"same\""));

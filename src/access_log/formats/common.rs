@@ -8,7 +8,7 @@ use memchr::{memchr, memchr2, memrchr};
 use super::time::{Clock, number};
 use super::{Malformed, Record};
 use crate::access_log::line::parse_ident;
-use crate::page::hex_byte;
+use crate::identity::page::hex_byte;
 
 const TIME_BYTES: usize = "10/Mar/2026:09:00:00 +0000".len();
 

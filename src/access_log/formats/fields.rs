@@ -7,7 +7,7 @@ use strum::EnumCount;
 use super::common::{read_request, unescape};
 use super::time::{Clock, number};
 use super::{Malformed, Record};
-use crate::visitor::Ident;
+use crate::identity::visitor::Ident;
 
 #[derive(Clone, Copy, EnumCount)]
 enum Field {

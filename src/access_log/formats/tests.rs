@@ -2,7 +2,7 @@ use proptest::prelude::*;
 
 use super::*;
 use crate::access_log::Line;
-use crate::visitor::VisitorId;
+use crate::identity::visitor::VisitorId;
 
 #[test]
 fn a_bad_line_names_its_field_and_the_nearest_format() {
@@ -57,7 +57,7 @@ fn the_owners_own_format_is_read() {
 }
 
 proptest! {
-    #![proptest_config(crate::seeded(512))]
+    #![proptest_config(crate::base::seeded(512))]
 
     #[test]
     fn any_written_line_is_one_line_and_reads_back(

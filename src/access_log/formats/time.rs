@@ -2,7 +2,7 @@
 
 use jiff::civil::{Date, DateTime, date};
 
-use crate::clock::Seconds;
+use crate::base::clock::Seconds;
 
 const MONTHS: [&[u8; 3]; 12] =
     [b"Jan", b"Feb", b"Mar", b"Apr", b"May", b"Jun", b"Jul", b"Aug", b"Sep", b"Oct", b"Nov", b"Dec"];

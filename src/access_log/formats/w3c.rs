@@ -4,7 +4,7 @@ use super::common::word;
 use super::fields::{Fields, Name};
 use super::time::Clock;
 use super::{Malformed, Record};
-use crate::page::hex_byte;
+use crate::identity::page::hex_byte;
 
 pub const FIELDS_DIRECTIVE: &[u8] = b"#Fields:";
 const NAME: &str = "W3C";

@@ -15,12 +15,12 @@ use tokio::time::{Instant, sleep_until};
 use super::fetch::{Fetcher, Scope};
 use super::survey::{MAX_PAGES, Survey};
 use super::{Catalog, Policy};
-use crate::clock::{DAY, Seconds, now};
-use crate::page::{Page, PageKey};
+use crate::base::clock::{DAY, Seconds, now};
+use crate::base::store;
+use crate::base::sync::lock;
+use crate::identity::page::{Page, PageKey};
+use crate::identity::site_url::SiteUrl;
 use crate::proxy::Origin;
-use crate::site_url::SiteUrl;
-use crate::store;
-use crate::sync::lock;
 
 /// A time long past, which unlike 0 does not mean that the page was never tried.
 const AT_ONCE: Seconds = 1;

@@ -5,12 +5,12 @@ use std::collections::BTreeMap;
 use tokio::time::Instant;
 
 use super::{Crawler, LEAD_INTERVAL};
+use crate::base::clock::{DAY, now};
 use crate::catalog::fetch::{Answer, Scope, Wanted};
 use crate::catalog::survey::{Finding, MAX_PAGES, Sitemap};
 use crate::catalog::{NotListed, discover, inspect, sitemap};
-use crate::clock::{DAY, now};
-use crate::fields::is_attachment;
-use crate::page::{Page, PageKey};
+use crate::identity::page::{Page, PageKey};
+use crate::message::fields::is_attachment;
 
 const MAX_SITEMAPS: usize = 1000;
 /// RFC 9309, section 2.5.

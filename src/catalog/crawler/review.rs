@@ -3,10 +3,10 @@
 use tokio::time::Instant;
 
 use super::{Crawler, DUTY_CYCLE, LEAD_INTERVAL};
+use crate::base::clock::{DAY, now};
 use crate::catalog::reach::{Reach, assess};
 use crate::catalog::survey::{Entry, MAX_PAGES};
 use crate::catalog::{Catalog, Progress};
-use crate::clock::{DAY, now};
 
 impl Crawler {
     pub(super) fn review(&mut self) {

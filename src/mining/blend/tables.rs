@@ -5,8 +5,8 @@ use std::cmp::Reverse;
 use rayon::prelude::*;
 
 use super::CONTESTED;
-use crate::clock::DAY;
-use crate::lists::Lists;
+use crate::base::clock::DAY;
+use crate::base::lists::Lists;
 use crate::mining::context::Context;
 use crate::mining::visits::Visits;
 use crate::model::blend::{Evidence, Kind, Neighbour, Tables, dot};

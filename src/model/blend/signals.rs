@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::lists::Lists;
+use crate::base::lists::Lists;
 use crate::model::{Rules, Scored};
 
 /// One value for each [`Kind`].

@@ -3,7 +3,7 @@
 use http::{HeaderMap, HeaderName};
 use serde::{Deserialize, Serialize};
 
-use crate::fields::members;
+use crate::message::fields::members;
 
 /// As a response header and as the name of a meta tag.
 pub const OPT_OUT: HeaderName = HeaderName::from_static("x-awars");

@@ -1,6 +1,7 @@
 //! Page identity: which request targets name the same page. Used online and offline alike.
 
 use std::fmt;
+use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 use siphasher::sip::SipHasher13;
@@ -39,6 +40,14 @@ impl Page {
     /// The `name=value` parts of the query.
     pub fn parameters(&self) -> impl Iterator<Item = &str> {
         self.0.split_once('?').into_iter().flat_map(|(_, query)| query.split('&'))
+    }
+}
+
+impl FromStr for Page {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        Self::parse(text).ok_or_else(|| format!("`{text}` is not a page, like /docs/"))
     }
 }
 
@@ -202,7 +211,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::seeded(512))]
+        #![proptest_config(crate::base::seeded(512))]
 
         #[test]
         fn an_identity_is_printable_and_its_own_identity(target in "/(%[0-9a-f]{0,2}|[?&=#;/]|utm_|.){0,12}") {

@@ -3,7 +3,7 @@
 use http::HeaderMap;
 use http::header::{ACCEPT, ACCEPT_LANGUAGE, USER_AGENT};
 
-use crate::fields::{contains, value};
+use crate::message::fields::{contains, value};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Purpose {

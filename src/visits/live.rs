@@ -5,16 +5,16 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use dashmap::{DashMap, Entry};
 use serde::{Deserialize, Serialize};
 
-use crate::clock::Seconds;
-use crate::effect::Counts;
+use crate::base::clock::Seconds;
+use crate::base::store::Stored;
+use crate::identity::page::PageKey;
+use crate::identity::visitor::{SESSION_TIMEOUT, VisitorId, continues_visit};
 use crate::model::Dwell;
-use crate::page::PageKey;
-use crate::store::Stored;
-use crate::visitor::{SESSION_TIMEOUT, VisitorId, continues_visit};
+use crate::visits::effect::Counts;
 
 const MAX_PAGES_PER_VISIT: usize = 100;
 
-pub struct Sessions {
+pub struct LiveVisits {
     visits: DashMap<VisitorId, Visit, foldhash::fast::RandomState>,
     /// The map's own `len` locks every shard.
     count: AtomicUsize,
@@ -85,7 +85,7 @@ impl Visit {
     }
 }
 
-impl Sessions {
+impl LiveVisits {
     pub fn new(capacity: usize) -> Self {
         Self::restored(capacity, SavedVisits::default())
     }
@@ -175,7 +175,7 @@ mod tests {
 
     #[test]
     fn a_visit_ends_after_thirty_idle_minutes() {
-        let (sessions, visitor) = (Sessions::new(10), VisitorId(1));
+        let (sessions, visitor) = (LiveVisits::new(10), VisitorId(1));
         sessions.record(visitor, page(1), [].into(), 0);
         sessions.record(visitor, page(2), [].into(), 1800);
         assert_eq!(sessions.visit(visitor, 3600).pages, [page(1), page(2)]);
@@ -188,7 +188,7 @@ mod tests {
 
     #[test]
     fn two_replicas_halves_of_a_visit_are_joined_in_order() {
-        let ([here, there], visitor) = ([Sessions::new(1), Sessions::new(1)], VisitorId(1));
+        let ([here, there], visitor) = ([LiveVisits::new(1), LiveVisits::new(1)], VisitorId(1));
         here.record(visitor, page(1), [].into(), 10);
         here.record(visitor, page(2), [].into(), 20);
         there.record(visitor, page(3), [].into(), 30);
@@ -199,7 +199,7 @@ mod tests {
 
     #[test]
     fn a_visit_keeps_its_latest_pages() {
-        let sessions = Sessions::new(10);
+        let sessions = LiveVisits::new(10);
         for number in 0..150 {
             sessions.record(VisitorId(1), page(number), [].into(), 0);
         }
@@ -208,7 +208,7 @@ mod tests {
 
     #[test]
     fn a_flood_of_one_page_visits_does_not_evict_a_reader() {
-        let sessions = Sessions::new(20);
+        let sessions = LiveVisits::new(20);
         sessions.record(VisitorId(0), page(1), [].into(), 0);
         sessions.record(VisitorId(0), page(2), [].into(), 0);
         for robot in 1..1000 {

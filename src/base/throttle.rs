@@ -2,8 +2,8 @@
 
 use std::sync::Mutex;
 
-use crate::clock::Seconds;
-use crate::sync::lock;
+use crate::base::clock::Seconds;
+use crate::base::sync::lock;
 
 const LINES_PER_SECOND: u32 = 10;
 

@@ -7,9 +7,6 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 
-use crate::store;
-use crate::visitor::VisitorKey;
-
 pub const MODEL: &str = "model.awars";
 pub const CATALOG: &str = "catalog.awars";
 const OWNER_ONLY: u32 = 0o700;
@@ -73,21 +70,10 @@ impl DataDir {
         self.0.join("peers")
     }
 
-    /// Makes the directory if need be, and returns its key.
-    pub fn prepare(&self) -> Result<VisitorKey> {
-        self.prepare_with(VisitorKey::random()?)
-    }
-
-    /// `key` is stored if there is none.
-    pub fn prepare_with(&self, key: VisitorKey) -> Result<VisitorKey> {
+    /// Makes the directory, if there is none.
+    pub fn create(&self) -> Result<()> {
         create_private(&self.0)
-            .with_context(|| format!("cannot create the data directory {}", self.0.display()))?;
-        loop {
-            match store::load(&self.key())? {
-                Some(key) => return Ok(key),
-                None => store::Draft::new(&self.key(), &key)?.publish_if_absent()?,
-            }
-        }
+            .with_context(|| format!("cannot create the data directory {}", self.0.display()))
     }
 
     /// Claims the directory for one `serve`, for as long as the returned file is open. `None` if there

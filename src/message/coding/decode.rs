@@ -8,7 +8,7 @@ use brotli::{BrotliDecompressStream, BrotliResult, BrotliState};
 use flate2::{Decompress, FlushDecompress, Status};
 use zstd::stream::raw::{DParameter, Operation};
 
-use super::coding::Coding;
+use super::Coding;
 
 /// The most that one step adds.
 const STEP_BYTES: usize = 32 << 10;

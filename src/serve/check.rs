@@ -7,15 +7,15 @@ use http::header::{CACHE_CONTROL, CONTENT_SECURITY_POLICY};
 use regex::Regex;
 
 use crate::augment::{NoPanel, Switch};
+use crate::base::store;
 use crate::catalog::{Answer, Fetcher, Wanted, discover_public_url, read_head, robots_allow};
 use crate::config::Config;
-use crate::fields::{has_member, members};
 use crate::fleet::Connection;
+use crate::identity::page::Page;
+use crate::identity::site_url::{SiteUrl, is_loopback};
+use crate::message::fields::{has_member, members};
 use crate::model::Model;
-use crate::page::Page;
 use crate::proxy::{Endpoint, Origin};
-use crate::site_url::{SiteUrl, is_loopback};
-use crate::store;
 
 pub struct Finding {
     pub problem: String,

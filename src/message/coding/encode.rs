@@ -7,7 +7,7 @@ use flate2::Compression;
 use flate2::write::{GzEncoder, ZlibEncoder};
 use zstd::zstd_safe::CParameter;
 
-use super::coding::Coding;
+use super::Coding;
 
 /// zlib-rs level 1 has no Huffman tables of its own, and is far larger than nginx's level 1.
 const GZIP_LEVEL: u32 = 2;

@@ -6,12 +6,13 @@ use std::path::Path;
 use http::{HeaderName, HeaderValue, Request};
 
 use crate::access_log::{Line, Parser};
+use crate::base::store::{self, Stored};
 use crate::catalog::{Catalog, Survey};
-use crate::client::{Client, TrustedProxies, is_valid_host};
-use crate::page::Page;
+use crate::identity::page::Page;
+use crate::identity::visitor::Ident;
+use crate::message::client::{Client, TrustedProxies};
+use crate::message::host::is_valid_host;
 use crate::proxy::{Endpoint, map_location, settle_host};
-use crate::store::{self, Stored};
-use crate::visitor::Ident;
 
 pub use crate::rewrite::harness::keeps_any_page as rewrite;
 
@@ -103,8 +104,8 @@ pub fn stored(input: &[u8]) {
     }
     open::<crate::model::Model>(input);
     open::<crate::history::Traffic>(input);
-    open::<crate::session::SavedVisits>(input);
-    open::<crate::effect::Effect>(input);
+    open::<crate::visits::live::SavedVisits>(input);
+    open::<crate::visits::effect::Effect>(input);
     open::<Survey>(input)
         .iter_mut()
         .for_each(|survey| drop(Catalog::from_survey(survey, &Default::default())));
@@ -113,7 +114,7 @@ pub fn stored(input: &[u8]) {
 #[cfg(test)]
 mod tests {
     proptest::proptest! {
-        #![proptest_config(crate::seeded(256))]
+        #![proptest_config(crate::base::seeded(256))]
 
         #[test]
         fn the_properties_hold(input in r#"(<html>|<body>|</body>|<!--|<script>|/|%2[0-9f]|\?|;jsessionid=|\n8a|\n[1-7]|for=|http://o:1|\\x22|[\x00-\x03"\[\], -~]|.){0,24}"#) {

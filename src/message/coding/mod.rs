@@ -1,9 +1,12 @@
 //! Content codings and their negotiation (RFC 9110, sections 8.4 and 12.5.3).
 
+pub mod decode;
+pub mod encode;
+
 use http::header::{ACCEPT_ENCODING, CONTENT_ENCODING};
 use http::{HeaderMap, HeaderValue};
 
-use crate::fields::{members, parameter};
+use crate::message::fields::{members, parameter};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Coding {
@@ -77,12 +80,12 @@ impl Accepted {
         Self(self.0 | 1 << coding as u8)
     }
 
-    pub(super) fn has(self, coding: Coding) -> bool {
+    pub fn has(self, coding: Coding) -> bool {
         self.0 & 1 << coding as u8 != 0
     }
 
     /// The accepted coding that costs least to make.
-    pub(super) fn cheapest(self) -> Coding {
+    pub fn cheapest(self) -> Coding {
         let by_cost = [Coding::Zstd, Coding::Gzip, Coding::Brotli, Coding::Deflate];
         by_cost.into_iter().find(|&coding| self.has(coding)).unwrap_or(Coding::Identity)
     }

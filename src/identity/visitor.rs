@@ -7,8 +7,9 @@ use std::sync::LazyLock;
 use serde::{Deserialize, Serialize};
 use siphasher::sip::SipHasher13;
 
-use crate::clock::Seconds;
-use crate::store::Stored;
+use crate::base::clock::Seconds;
+use crate::base::data_dir::DataDir;
+use crate::base::store::{self, Stored};
 
 pub const SESSION_TIMEOUT: Seconds = 30 * 60;
 
@@ -45,6 +46,22 @@ impl VisitorKey {
         let mut key = [0; 16];
         getrandom::fill(&mut key)?;
         Ok(Self(key))
+    }
+
+    /// Returns the key in a data directory. The directory and the key are made if need be.
+    pub fn of(data_dir: &DataDir) -> anyhow::Result<Self> {
+        Self::random()?.store_if_absent(data_dir)
+    }
+
+    /// Returns the key in a data directory, which is this one if it had none.
+    pub fn store_if_absent(self, data_dir: &DataDir) -> anyhow::Result<Self> {
+        data_dir.create()?;
+        loop {
+            match store::load(&data_dir.key())? {
+                Some(key) => return Ok(key),
+                None => store::Draft::new(&data_dir.key(), &self)?.publish_if_absent()?,
+            }
+        }
     }
 
     pub fn identify(&self, address: &[u8], agent: &[u8]) -> VisitorId {

@@ -12,19 +12,21 @@ use http::Request;
 use http_body_util::Full;
 use hyper::body::Incoming;
 
+use crate::base::clock::now;
+use crate::base::store;
 use crate::catalog::Progress;
-use crate::clock::now;
 use crate::config::Config;
 use crate::history::{Cleaner, History, Reader};
+use crate::identity::visitor::VisitorKey;
+use crate::mining;
 use crate::proxy::{Listeners, Peer};
-use crate::{mining, store};
 use site::Site;
 
 const VISITS: usize = 3000;
 
 pub fn run(mut config: Config) -> Result<()> {
     let (site, data_dir) = (Arc::new(Site::new()?), config.data_dir());
-    let key = data_dir.prepare()?;
+    let key = VisitorKey::of(&data_dir)?;
     let mut log = tempfile::NamedTempFile::new_in(data_dir.path())?;
     log.write_all(&traffic::generate(&site, VISITS))?;
     let mut history = History::new(&data_dir, &|_| None);

@@ -8,7 +8,8 @@ use http::{HeaderMap, HeaderName, HeaderValue};
 use ipnet::IpNet;
 use serde::Deserialize;
 
-use crate::fields::{members, parameter};
+use super::fields::{members, parameter};
+use super::host::is_valid_host;
 
 pub const X_FORWARDED_FOR: HeaderName = HeaderName::from_static("x-forwarded-for");
 pub const X_FORWARDED_HOST: HeaderName = HeaderName::from_static("x-forwarded-host");
@@ -166,11 +167,6 @@ impl Client {
     pub fn is_local(&self) -> bool {
         self.route == Route::Direct && self.address.ip.is_loopback()
     }
-}
-
-/// A host and port with nothing that could end a URL's authority or an attribute.
-pub fn is_valid_host(host: &[u8]) -> bool {
-    host.len() <= 260 && host.iter().all(|byte| byte.is_ascii_alphanumeric() || b".-_:[]".contains(byte))
 }
 
 #[cfg(test)]

@@ -3,7 +3,7 @@
 use regex::RegexSet;
 use serde::Deserialize;
 
-use crate::page::Page;
+use crate::identity::page::Page;
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(try_from = "Vec<String>")]

@@ -7,11 +7,11 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::clock::{DAY, Seconds};
-use crate::data_dir::{DataDir, files_in};
+use crate::base::clock::{DAY, Seconds};
+use crate::base::data_dir::{DataDir, files_in};
+use crate::base::store::{self, Stored};
+use crate::identity::visitor::VisitorId;
 use crate::model::Share;
-use crate::store::{self, Stored};
-use crate::visitor::VisitorId;
 
 const BUCKETS: usize = 64;
 /// With fewer visits in a group, the intervals cannot be trusted.

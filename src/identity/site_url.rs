@@ -6,7 +6,7 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 use url::{Position, Url};
 
-use crate::page::Page;
+use crate::identity::page::Page;
 
 /// A scheme, a host and a path that ends in `/`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -6,18 +6,15 @@ use std::net::{SocketAddr, ToSocketAddrs};
 use std::str::FromStr;
 use std::time::Duration;
 
-use http::HeaderValue;
 use serde::de::{Deserialize, Deserializer, Error, SeqAccess, Visitor};
 
-use crate::client::is_valid_host;
-use crate::clock::Seconds;
-use crate::page::Page;
+use crate::base::clock::Seconds;
 
 /// An address to listen on.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Address(pub SocketAddr);
+pub struct ListenAddress(pub SocketAddr);
 
-impl FromStr for Address {
+impl FromStr for ListenAddress {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
@@ -31,40 +28,18 @@ impl FromStr for Address {
     }
 }
 
-#[derive(Clone, Debug, PartialEq)]
-pub struct Host(pub HeaderValue);
-
-impl Host {
-    pub fn as_str(&self) -> &str {
-        self.0.to_str().unwrap_or_default()
-    }
-}
-
-impl FromStr for Host {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let host = text
-            .to_ascii_lowercase()
-            .parse()
-            .ok()
-            .filter(|_| !text.is_empty() && is_valid_host(text.as_bytes()));
-        host.map(Self).ok_or_else(|| format!("`{text}` is not a host name, like example.com"))
-    }
-}
-
 /// A length of time, such as `5s` or `10m`. A bare number is seconds.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Span(pub Duration);
+pub struct TimeSpan(pub Duration);
 
-impl Span {
+impl TimeSpan {
     /// Rounded up, since logs count whole seconds.
     pub fn whole_seconds(self) -> Seconds {
         self.0.as_secs_f64().ceil() as Seconds
     }
 }
 
-impl FromStr for Span {
+impl FromStr for TimeSpan {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
@@ -72,36 +47,6 @@ impl FromStr for Span {
         let duration = spelled.ok().and_then(|signed| Duration::try_from(signed).ok());
         let believable = duration.filter(|duration| duration.as_secs() <= u32::MAX.into());
         believable.map(Self).ok_or_else(|| format!("`{text}` is not a length of time, like 5s or 10m"))
-    }
-}
-
-#[derive(Clone, Debug)]
-pub struct CssSelector {
-    pub text: String,
-    pub parsed: lol_html::Selector,
-}
-
-impl PartialEq for CssSelector {
-    fn eq(&self, other: &Self) -> bool {
-        self.text == other.text
-    }
-}
-
-impl FromStr for CssSelector {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let parsed =
-            text.parse().map_err(|cause| format!("`{text}` is not a usable CSS selector: {cause}"))?;
-        Ok(Self { text: text.into(), parsed })
-    }
-}
-
-impl FromStr for Page {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        Self::parse(text).ok_or_else(|| format!("`{text}` is not a page, like /docs/"))
     }
 }
 
@@ -155,7 +100,7 @@ pub fn optional<'de, D: Deserializer<'de>, T: FromStr<Err = String>>(
 }
 
 pub fn duration<'de, D: Deserializer<'de>>(input: D) -> Result<Duration, D::Error> {
-    let Span(duration) = parsed(input)?;
+    let TimeSpan(duration) = parsed(input)?;
     if duration.is_zero() { Err(D::Error::custom("a time limit must be more than 0")) } else { Ok(duration) }
 }
 

@@ -2,8 +2,8 @@
 
 use super::site::Site;
 use crate::access_log::Line;
-use crate::clock::Seconds;
-use crate::visitor::{Ident, VisitorId};
+use crate::base::clock::Seconds;
+use crate::identity::visitor::{Ident, VisitorId};
 
 /// 2026-03-01, so that every run makes the same log.
 const START: Seconds = 1_772_323_200;

@@ -1,0 +1,9 @@
+//! What HTTP requests and responses say: their fields, bodies and codings, and who sent them.
+
+pub mod body;
+pub mod client;
+pub mod coding;
+pub mod directives;
+pub mod fields;
+pub mod host;
+pub mod purpose;
