@@ -14,13 +14,13 @@ use hyper::body::Incoming;
 use hyper::upgrade::OnUpgrade;
 use hyper_util::rt::TokioIo;
 
-use super::converse::Peer;
-use super::download::OriginBody;
-use super::failure::Failure;
+use super::downstream::connection::Peer;
 use super::headers::{add_forwarding, is_websocket, map_location, remove_hop_by_hop};
-use super::origin::Origin;
-use super::signed_in::Sender;
-use super::upload::Upload;
+use super::upstream::download::OriginBody;
+use super::upstream::failure::Failure;
+use super::upstream::origin::Origin;
+use super::upstream::signed_in::Sender;
+use super::upstream::upload::Upload;
 use crate::identity::site_url::{host_name, is_loopback};
 use crate::message::client::{Client, TrustedProxies};
 use crate::message::fields::{members, value};
@@ -29,9 +29,9 @@ pub type ForwardedBody = Either<OriginBody, Full<Bytes>>;
 
 /// Serves requests that carry an `Arc<Peer>` and a [`Client`] in their extensions.
 #[derive(Clone)]
-pub struct Forward(Arc<Route>);
+pub struct Forward(Arc<Forwarder>);
 
-struct Route {
+struct Forwarder {
     origin: Arc<Origin>,
     trusted: TrustedProxies,
     own_host: HeaderValue,
@@ -43,7 +43,7 @@ impl Forward {
     pub fn new(origin: Arc<Origin>, trusted: TrustedProxies, host_override: Option<HeaderValue>) -> Self {
         let own_host =
             origin.primary().url.authority().parse().unwrap_or(HeaderValue::from_static("localhost"));
-        Self(Arc::new(Route {
+        Self(Arc::new(Forwarder {
             own_host,
             has_public_name: origin.primary().has_public_name(),
             origin,
@@ -63,22 +63,22 @@ impl tower_service::Service<Request<Incoming>> for Forward {
     }
 
     fn call(&mut self, request: Request<Incoming>) -> Self::Future {
-        let route = self.0.clone();
+        let forwarder = self.0.clone();
         let is_http2 = request.version() == Version::HTTP_2;
         let mut request = request.map(|body| Upload::new(body, is_http2));
         let peer: Arc<Peer> = request.extensions_mut().remove().expect("the listener adds the peer");
         let client: Client = request.extensions_mut().remove().expect("the listener adds the client");
         let visitor_side =
             request.extensions_mut().remove::<OnUpgrade>().filter(|_| is_websocket(request.headers()));
-        route.prepare(&mut request, &peer, &client, visitor_side.is_some());
+        forwarder.prepare(&mut request, &peer, &client, visitor_side.is_some());
         Box::pin(async move {
             let sender = Sender {
                 signed_in: &peer.signed_in,
                 address: client.address.ip,
                 signs_in: authenticates_connection(request.headers()),
             };
-            let response = route.origin.send(request, Some(sender)).await;
-            Ok(match response.and_then(|response| route.relay(response, &client, visitor_side)) {
+            let response = forwarder.origin.send(request, Some(sender)).await;
+            Ok(match response.and_then(|response| forwarder.relay(response, &client, visitor_side)) {
                 Ok(response) => response.map(Either::Left),
                 Err(failure) => failure.response().map(|page| Either::Right(Full::new(page))),
             })
@@ -86,7 +86,7 @@ impl tower_service::Service<Request<Incoming>> for Forward {
     }
 }
 
-impl Route {
+impl Forwarder {
     fn prepare(&self, request: &mut Request<Upload>, peer: &Peer, client: &Client, upgrade: bool) {
         *request.version_mut() = Version::HTTP_11;
         if request.uri().authority().is_some() {

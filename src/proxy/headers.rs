@@ -4,8 +4,8 @@ use http::header::{CONNECTION, COOKIE, FORWARDED, HOST, LOCATION, TE, TRANSFER_E
 use http::{HeaderMap, HeaderName, HeaderValue, Method, Request, StatusCode, Version};
 use url::Url;
 
-use super::converse::Peer;
-use super::endpoint::Endpoint;
+use super::downstream::connection::Peer;
+use super::upstream::endpoint::Endpoint;
 use crate::identity::site_url::{host_name, is_loopback};
 use crate::message::client::{Client, X_FORWARDED_FOR, X_FORWARDED_HOST, X_FORWARDED_PROTO, X_REAL_IP};
 use crate::message::fields::{has_member, members, remove_where};

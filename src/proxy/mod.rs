@@ -1,30 +1,27 @@
-//! Listeners, forwarding, pooling and upgrades. Knows nothing of pages or panels.
+//! Passes requests from visitors to the origin, and responses back. Knows nothing of pages or panels.
 
-mod connection;
-mod converse;
-mod download;
-mod endpoint;
-mod failure;
+mod downstream;
 mod forward;
 mod headers;
 mod limits;
-mod listen;
-mod origin;
-mod pace;
-mod signed_in;
-mod socket;
-mod upload;
-mod workers;
+mod upstream;
 
-pub use converse::{Handler, Peer};
-pub use endpoint::Endpoint;
-pub use failure::refusal;
+use tokio::io::{AsyncRead, AsyncWrite};
+
+pub use downstream::connection::{Handler, Peer};
+pub use downstream::listen::Listeners;
+pub use downstream::workers::Workers;
 pub use forward::{Forward, ForwardedBody};
 #[cfg(any(test, fuzzing))]
 pub use headers::map_location;
 pub use headers::settle_host;
 pub use limits::{Admission, Limits};
-pub use listen::Listeners;
-pub use origin::Origin;
-pub use upload::Upload;
-pub use workers::Workers;
+pub use upstream::endpoint::Endpoint;
+pub use upstream::failure::refusal;
+pub use upstream::origin::Origin;
+pub use upstream::upload::Upload;
+
+/// A connection to either side, over any transport.
+pub trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
+
+impl<S: AsyncRead + AsyncWrite + Send + Unpin> Stream for S {}

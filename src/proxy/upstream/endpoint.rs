@@ -8,16 +8,13 @@ use std::{fmt, io};
 use anyhow::Context;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, ServerName};
-use tokio::io::{AsyncRead, AsyncWrite, DuplexStream};
+use tokio::io::DuplexStream;
 use tokio::net::{TcpStream, UnixStream};
 use tokio::sync::mpsc;
 use tokio_rustls::TlsConnector;
 
 use crate::identity::site_url::{SiteUrl, host_address};
-
-pub trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
-
-impl<S: AsyncRead + AsyncWrite + Send + Unpin> Stream for S {}
+use crate::proxy::Stream;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Endpoint {
@@ -88,9 +85,9 @@ impl Endpoint {
     }
 
     /// Returns the stream, and whether it speaks HTTP/2.
-    pub(super) async fn connect(
+    pub async fn connect(
         &self,
-        tls: Option<&Tls>,
+        tls: Option<&OriginTls>,
         allow_http2: bool,
     ) -> io::Result<(Box<dyn Stream>, bool)> {
         let h2c = self.h2c && allow_http2;
@@ -106,7 +103,7 @@ impl Endpoint {
         let host = self.url.host().trim_matches(['[', ']']);
         let stream = TcpStream::connect((host, self.url.port())).await?;
         stream.set_nodelay(true)?;
-        let Some(Tls(connector)) = tls.filter(|_| self.url.is_https()) else {
+        let Some(OriginTls(connector)) = tls.filter(|_| self.url.is_https()) else {
             return Ok((Box::new(stream), h2c));
         };
         let name = ServerName::try_from(host.to_owned()).map_err(io::Error::other)?;
@@ -117,9 +114,9 @@ impl Endpoint {
     }
 }
 
-pub(super) struct Tls(TlsConnector);
+pub struct OriginTls(TlsConnector);
 
-impl Tls {
+impl OriginTls {
     /// Trusts the certificates in `authority`, or else the system's.
     pub fn new(authority: Option<&Path>) -> anyhow::Result<Self> {
         let certificates = match authority {

@@ -12,12 +12,12 @@ use tokio::net::{TcpListener, TcpSocket};
 use tokio::sync::watch;
 use tokio_rustls::TlsAcceptor;
 
-use super::converse::{Handler, converse};
-use super::limits::Admission;
-use super::socket::linger;
+use super::connection::{self, Handler};
+use super::socket::{ConnectionPermit, linger};
 use super::workers::Workers;
 use crate::base::clock::now;
 use crate::base::throttle::Throttle;
+use crate::proxy::limits::Admission;
 
 const BACKLOG: u32 = 4096;
 const BUSY: &[u8] = b"HTTP/1.1 503 Service Unavailable\r\nRetry-After: 1\r\nContent-Length: 22\r\n\
@@ -68,16 +68,18 @@ impl Listeners {
 
     /// Serves in the background until [`Self::drain`].
     pub fn serve(&self, listener: Listener, tls: Option<TlsAcceptor>, handler: impl Handler) {
-        let (workers, admission) = (self.workers.clone(), self.admission.clone());
-        let (handler, mut draining, complaints) =
-            (Arc::new(handler), self.draining.subscribe(), Throttle::new());
+        let workers = self.workers.clone();
+        let admission = self.admission.clone();
+        let handler = Arc::new(handler);
+        let mut draining = self.draining.subscribe();
+        let complaints = Throttle::new();
         let complain = move |why: &dyn std::fmt::Display| {
             if complaints.allows(now()) {
                 tracing::error!("cannot take a connection: {why}");
             }
         };
         self.workers.nth(0).spawn(async move {
-            let seats = Arc::new(());
+            let open_connections = Arc::new(());
             for turn in 0.. {
                 let accepted = tokio::select! {
                     accepted = listener.socket.accept() => accepted,
@@ -93,7 +95,7 @@ impl Listeners {
                     }
                 };
                 let admission = admission.load_full();
-                if Arc::strong_count(&seats) > admission.limits.connections {
+                if Arc::strong_count(&open_connections) > admission.limits.connections {
                     complain(&format_args!("limits.connections is {}", admission.limits.connections));
                     if tls.is_none() {
                         tokio::spawn(async move {
@@ -102,11 +104,12 @@ impl Listeners {
                         });
                     }
                 } else if let Ok(stream) = stream.into_std() {
-                    let seat = (seats.clone(), draining.clone());
-                    workers.nth(turn).spawn(converse(
+                    let permit =
+                        ConnectionPermit { _counted: open_connections.clone(), draining: draining.clone() };
+                    workers.nth(turn).spawn(connection::serve(
                         stream,
                         address,
-                        seat,
+                        permit,
                         admission,
                         tls.clone(),
                         handler.clone(),

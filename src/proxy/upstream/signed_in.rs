@@ -4,7 +4,7 @@ use std::net::IpAddr;
 use std::sync::{Arc, Mutex};
 
 use super::connection::Pool;
-use super::origin::Server;
+use super::origin::OriginServer;
 use crate::base::sync::lock;
 
 const MAX_SIGNED_IN: usize = 16;
@@ -14,7 +14,7 @@ const MAX_SIGNED_IN: usize = 16;
 pub struct SignedIn(Mutex<Vec<PrivatePool>>);
 
 /// To one server, for one visitor.
-type PrivatePool = (Arc<Server>, IpAddr, Arc<Pool>);
+type PrivatePool = (Arc<OriginServer>, IpAddr, Arc<Pool>);
 
 /// Who a request is from.
 #[derive(Clone, Copy)]
@@ -27,7 +27,7 @@ pub struct Sender<'a> {
 
 impl Sender<'_> {
     /// The place among `servers` of the one that this visitor is signed in to, and the pool.
-    pub(super) fn private_pool(self, servers: &[Arc<Server>], next: usize) -> Option<(usize, Arc<Pool>)> {
+    pub fn private_pool(self, servers: &[Arc<OriginServer>], next: usize) -> Option<(usize, Arc<Pool>)> {
         let mut pools = lock(&self.signed_in.0);
         let mut own = pools.iter().filter(|(_, address, _)| *address == self.address);
         let known = own.find_map(|(server, _, pool)| {

@@ -29,7 +29,7 @@ pub struct Upload {
 struct Source {
     /// Taken only when dropped.
     body: Option<Incoming>,
-    progress: Progress,
+    progress: UploadProgress,
     turn: u32,
     /// All that has been read, while that is little.
     kept: Option<Vec<Bytes>>,
@@ -38,16 +38,17 @@ struct Source {
 
 /// Lets the wait for a response start when the upload ends, however long that takes.
 #[derive(Clone, Copy)]
-pub(super) struct Progress {
+pub struct UploadProgress {
     pub last_moved: Instant,
     pub awaits_visitor: bool,
     pub broken: bool,
 }
 
 impl Upload {
-    pub(super) fn new(body: Incoming, is_http2: bool) -> Self {
+    pub fn new(body: Incoming, is_http2: bool) -> Self {
         let source = (!body.is_end_stream()).then(|| {
-            let progress = Progress { last_moved: Instant::now(), awaits_visitor: false, broken: false };
+            let progress =
+                UploadProgress { last_moved: Instant::now(), awaits_visitor: false, broken: false };
             Arc::new(Mutex::new(Source {
                 body: Some(body),
                 progress,
@@ -59,16 +60,16 @@ impl Upload {
         Self { source, ..Self::default() }
     }
 
-    pub(super) fn is_empty(&self) -> bool {
+    pub fn is_empty(&self) -> bool {
         self.source.is_none()
     }
 
-    pub(super) fn progress(&self) -> Option<Progress> {
+    pub fn progress(&self) -> Option<UploadProgress> {
         self.source.as_ref().map(|source| lock(source).progress)
     }
 
     /// The body from its start. `None` if too much of it has been read.
-    pub(super) fn rewound(&self) -> Option<Self> {
+    pub fn rewound(&self) -> Option<Self> {
         let Some(shared) = &self.source else { return Some(Self::default()) };
         let mut source = lock(shared);
         source.turn += 1;

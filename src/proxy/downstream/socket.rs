@@ -19,7 +19,12 @@ const LINGER_SILENCE: Duration = Duration::from_millis(500);
 const MAX_LINGER: Duration = Duration::from_secs(10);
 
 /// A connection's place among the open ones. A shutdown waits until all are given up.
-pub type Seat = (Arc<()>, watch::Receiver<bool>);
+pub struct ConnectionPermit {
+    /// The listener counts the clones of this.
+    pub _counted: Arc<()>,
+    /// Turns true when the connection should finish its requests and close.
+    pub draining: watch::Receiver<bool>,
+}
 
 pub struct Socket {
     /// Taken only when the socket is dropped.
@@ -31,11 +36,16 @@ pub struct Socket {
     /// Read ahead, to learn what protocol follows.
     unread: Vec<u8>,
     backlog: Arc<Backlog>,
-    _seat: Seat,
+    _permit: ConnectionPermit,
 }
 
 impl Socket {
-    pub fn new(stream: TcpStream, idle_limit: Duration, backlog: Arc<Backlog>, seat: Seat) -> Self {
+    pub fn new(
+        stream: TcpStream,
+        idle_limit: Duration,
+        backlog: Arc<Backlog>,
+        permit: ConnectionPermit,
+    ) -> Self {
         let tick = idle_limit / TICKS;
         Self {
             stream: Some(stream),
@@ -45,7 +55,7 @@ impl Socket {
             peer_closed: false,
             unread: Vec::new(),
             backlog,
-            _seat: seat,
+            _permit: permit,
         }
     }
 

@@ -13,7 +13,7 @@ use tokio::time::Instant;
 
 use super::connection::{Connection, Pool};
 use super::failure::Failure;
-use super::origin::Server;
+use super::origin::OriginServer;
 
 /// A response body that holds its connection, and gives it back to the pool at its end.
 pub struct OriginBody {
@@ -21,16 +21,16 @@ pub struct OriginBody {
     /// HTTP/2 allows trailers beside a length. HTTP/1 can pass them on only without one.
     has_trailers: bool,
     connection: Option<Box<Connection>>,
-    home: (Arc<Server>, Arc<Pool>),
+    home: (Arc<OriginServer>, Arc<Pool>),
     /// Whether the idle timer is running.
     waiting: bool,
 }
 
 impl OriginBody {
-    pub(super) fn hold(
+    pub fn hold(
         mut response: Response<Incoming>,
         connection: Box<Connection>,
-        server: Arc<Server>,
+        server: Arc<OriginServer>,
         pool: Arc<Pool>,
     ) -> Response<Self> {
         let has_trailers = connection.is_http2() && response.headers().contains_key(TRAILER);

@@ -18,15 +18,15 @@ use tokio::sync::watch;
 use tokio::time::timeout;
 use tokio_rustls::TlsAcceptor;
 
-use super::endpoint::Stream;
-use super::limits::{Admission, Limits};
 use super::pace::{Backlog, Paced};
-use super::signed_in::SignedIn;
-use super::socket::{Seat, Socket};
+use super::socket::{ConnectionPermit, Socket};
 use crate::base::clock::now;
 use crate::base::throttle::Throttle;
 use crate::message::body::ByteBody;
 use crate::message::client::Address;
+use crate::proxy::Stream;
+use crate::proxy::limits::{Admission, Limits};
+use crate::proxy::upstream::signed_in::SignedIn;
 
 const HTTP2_PREFACE: &[u8] = b"PRI * HTTP/2.0";
 const MAX_STREAMS: u32 = 256;
@@ -57,24 +57,30 @@ where
 pub struct Peer {
     pub address: Address,
     pub tls: bool,
-    pub(super) signed_in: SignedIn,
+    pub signed_in: SignedIn,
 }
 
-pub(super) async fn converse(
+pub async fn serve(
     stream: std::net::TcpStream,
     address: SocketAddr,
-    seat: Seat,
+    permit: ConnectionPermit,
     admission: Arc<Admission>,
     tls: Option<TlsAcceptor>,
     handler: Arc<impl Handler>,
 ) -> io::Result<()> {
-    let (limits, mut draining, backlog) = (admission.limits, seat.1.clone(), Arc::new(Backlog::default()));
+    let limits = admission.limits;
+    let mut draining = permit.draining.clone();
+    let backlog = Arc::new(Backlog::default());
     stream.set_nodelay(true)?;
-    let socket =
-        Socket::new(TcpStream::from_std(stream)?, limits.idle.max(limits.first_byte), backlog.clone(), seat);
+    let socket = Socket::new(
+        TcpStream::from_std(stream)?,
+        limits.idle.max(limits.first_byte),
+        backlog.clone(),
+        permit,
+    );
     let (stream, peer, is_http2) = tokio::select! {
         biased;
-        greeted = Box::pin(greet(socket, address.ip().to_canonical(), admission, tls)) => greeted?,
+        opened = Box::pin(handshake(socket, address.ip().to_canonical(), admission, tls)) => opened?,
         Ok(()) = draining.changed() => return Ok(()),
     };
     let (stream, peer) = (TokioIo::new(stream), Arc::new(peer));
@@ -118,7 +124,7 @@ async fn until_drained<C: Future<Output = hyper::Result<()>>>(
 }
 
 /// Everything before HTTP. Returns the stream, who is on it, and whether they speak HTTP/2.
-async fn greet(
+async fn handshake(
     mut socket: Socket,
     mut address: IpAddr,
     admission: Arc<Admission>,

@@ -15,25 +15,25 @@ use tokio::time::{Instant, timeout};
 
 use super::connection::{Connection, Pool};
 use super::download::OriginBody;
-use super::endpoint::{Endpoint, Tls};
+use super::endpoint::{Endpoint, OriginTls};
 use super::failure::Failure;
-use super::limits::Limits;
 use super::signed_in::Sender;
-use super::upload::{Progress, Upload};
+use super::upload::{Upload, UploadProgress};
 use crate::base::clock::{Seconds, now};
 use crate::base::sync::lock;
 use crate::base::throttle::Throttle;
+use crate::proxy::limits::Limits;
 
 /// How long a server that failed is passed over, if there is another.
 const REST: Seconds = 3;
 
 pub struct Origin {
-    servers: Vec<Arc<Server>>,
+    servers: Vec<Arc<OriginServer>>,
     turn: AtomicUsize,
-    tls: Option<Tls>,
+    tls: Option<OriginTls>,
 }
 
-pub(super) struct Server {
+pub struct OriginServer {
     endpoint: Endpoint,
     pub limits: Limits,
     pools: ThreadLocal<Arc<Pool>>,
@@ -52,13 +52,13 @@ pub struct Health {
 }
 
 /// A failed attempt, and whether the server is known not to have acted on the request.
-type Setback = Box<(Failure, bool)>;
+type FailedAttempt = Box<(Failure, bool)>;
 
 impl Origin {
     /// `authority` is a PEM file to verify HTTPS servers with, in place of the system's roots.
     pub fn new(endpoints: &[Endpoint], authority: Option<&Path>, limits: Limits) -> anyhow::Result<Self> {
         anyhow::ensure!(!endpoints.is_empty(), "no origin: give --origin URL, or set `origin` in proxy.toml");
-        let server = |endpoint: &Endpoint| Server {
+        let server = |endpoint: &Endpoint| OriginServer {
             endpoint: endpoint.clone(),
             limits,
             pools: ThreadLocal::new(),
@@ -66,7 +66,7 @@ impl Origin {
             failures: Mutex::default(),
             complaints: Throttle::new(),
         };
-        let tls = endpoints.iter().any(|endpoint| endpoint.url.is_https()).then(|| Tls::new(authority));
+        let tls = endpoints.iter().any(|endpoint| endpoint.url.is_https()).then(|| OriginTls::new(authority));
         Ok(Self {
             servers: endpoints.iter().map(server).map(Arc::new).collect(),
             turn: AtomicUsize::new(0),
@@ -128,7 +128,7 @@ impl Origin {
                     let sent = std::mem::replace(&mut request, copy);
                     match server.exchange(connection, pool, sent, request.body()).await {
                         Ok(response) => return Ok(response),
-                        Err(setback) => *setback,
+                        Err(attempt) => *attempt,
                     }
                 }
                 Err(failure) => (failure, true),
@@ -162,7 +162,7 @@ impl Origin {
 
     async fn connect(
         &self,
-        server: &Server,
+        server: &OriginServer,
         pool: &Pool,
         allow_http2: bool,
     ) -> Result<Box<Connection>, Failure> {
@@ -177,14 +177,14 @@ impl Origin {
     }
 }
 
-impl Server {
+impl OriginServer {
     async fn exchange(
         self: &Arc<Self>,
         mut connection: Box<Connection>,
         pool: Arc<Pool>,
         mut request: Request<Upload>,
         upload: &Upload,
-    ) -> Result<Response<OriginBody>, Setback> {
+    ) -> Result<Response<OriginBody>, FailedAttempt> {
         let is_http2 = connection.is_http2();
         if is_http2 {
             self.address_for_http2(&mut request);
@@ -221,7 +221,7 @@ impl Server {
     }
 
     /// When to stop waiting for a response, or why that time has come.
-    fn deadline(&self, started: Instant, upload: Option<Progress>) -> Result<Instant, Failure> {
+    fn deadline(&self, started: Instant, upload: Option<UploadProgress>) -> Result<Instant, Failure> {
         let (deadline, failure) = match upload {
             Some(upload) if upload.awaits_visitor => {
                 (upload.last_moved + self.limits.idle, Failure::UploadTimeout)

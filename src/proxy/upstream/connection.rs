@@ -16,10 +16,10 @@ use hyper_util::rt::{TokioExecutor, TokioIo};
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::time::{Instant, Sleep, sleep};
 
-use super::endpoint::Stream;
-use super::limits::Limits;
 use super::upload::Upload;
 use crate::base::sync::lock;
+use crate::proxy::Stream;
+use crate::proxy::limits::Limits;
 
 /// Node closes idle connections after five seconds.
 const MAX_IDLE: Duration = Duration::from_secs(4);

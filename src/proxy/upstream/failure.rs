@@ -31,12 +31,12 @@ pub enum Failure {
 }
 
 impl Failure {
-    pub(super) fn is_the_visitors(&self) -> bool {
+    pub fn is_the_visitors(&self) -> bool {
         matches!(self, Self::UploadTimeout | Self::UploadBroken)
     }
 
     /// Says nothing about the origin's address or error, which are for the owner's log.
-    pub(super) fn response(&self) -> Response<Bytes> {
+    pub fn response(&self) -> Response<Bytes> {
         match self {
             Self::UploadTimeout => refusal(StatusCode::REQUEST_TIMEOUT, "The request body stopped arriving."),
             Self::UploadBroken => {

@@ -1,0 +1,9 @@
+//! The origin's side: its servers, pooled connections, retries and failures.
+
+mod connection;
+pub mod download;
+pub mod endpoint;
+pub mod failure;
+pub mod origin;
+pub mod signed_in;
+pub mod upload;
