@@ -5,8 +5,8 @@ use bytes::Bytes;
 use http::header::{AUTHORIZATION, HOST, ORIGIN, WWW_AUTHENTICATE};
 use http::{HeaderValue, Method, Request, Response, StatusCode};
 
+use crate::identity::hosts::{host_name, is_loopback};
 use crate::identity::page::split_absolute;
-use crate::identity::site_url::{host_name, is_loopback};
 use crate::message::fields::value;
 use crate::proxy;
 

@@ -13,6 +13,7 @@ use super::view::Inquiry;
 use crate::access_log::Line;
 use crate::base::sync::lock;
 use crate::config::LogFormat;
+use crate::identity::network::Network;
 use crate::identity::page::PageKey;
 use crate::identity::visitor::Ident;
 use crate::message::body::{BoxError, ByteBody};
@@ -125,8 +126,8 @@ impl Entry {
             combined: None,
         };
         let masked = (settings.config.log.mask_addresses || state.replica.is_some())
-            .then(|| inquiry.client.address.masked());
-        let masked = masked.as_ref().and_then(|masked| masked.text.to_str().ok()).unwrap_or("-");
+            .then(|| Network::of(inquiry.client.address.ip).first_address().to_string());
+        let masked = masked.as_deref().unwrap_or("-");
         if let (Ident::Person(visitor), Some(page), &Method::GET) = (self.ident, self.key, &inquiry.method) {
             let (counts, holdout) =
                 (state.sessions.record(visitor, page, self.offered, inquiry.time), settings.config.holdout);

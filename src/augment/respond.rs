@@ -51,7 +51,7 @@ pub(super) fn concerns_a_page<B>(site: &Site, inquiry: &Inquiry, response: &Resp
         if view.is_public() {
             site.state.tip(Tip::Doubt(key));
         } else if has_moved && view.standing.is_none() && matches!(view.ident, Ident::Person(_)) {
-            site.state.tip(Tip::Visited { page, referrer: view.referrer(inquiry) });
+            site.state.tip(Tip::Visited { page, referrer: view.referrer(site, inquiry) });
         }
     }
     false
@@ -179,7 +179,7 @@ fn tell_catalog(site: &Site, inquiry: &Inquiry, view: &View, headers: &HeaderMap
             }
             let may_be_unvisited = matches!(standing, None | Some(Standing::Not(NotListed::Pending)));
             if may_be_unvisited && matches!(view.ident, Ident::Person(_)) {
-                site.state.tip(Tip::Visited { page: page.clone(), referrer: view.referrer(inquiry) });
+                site.state.tip(Tip::Visited { page: page.clone(), referrer: view.referrer(site, inquiry) });
             }
         }
     }

@@ -5,8 +5,8 @@ use anyhow::Result;
 use super::NoPanel;
 use crate::catalog::{Catalog, Standing};
 use crate::config::Config;
+use crate::identity::hosts::{SiteHosts, is_nameless};
 use crate::identity::page::{Page, PageKey};
-use crate::identity::site_url::{host_address, host_name, is_loopback, is_same_host};
 use crate::panel::Panel;
 use crate::rewrite::{Placement, Rewriter};
 
@@ -14,6 +14,7 @@ pub struct Settings {
     pub config: Config,
     /// The path under which the panel's assets are served.
     pub(super) assets: String,
+    pub(super) hosts: SiteHosts,
     pub(super) pinned: Vec<PageKey>,
     pub(super) panel: Panel,
     pub(super) rewriter: Rewriter,
@@ -26,6 +27,7 @@ impl Settings {
         let selector = config.panel.selector.as_ref().map(|selector| selector.parsed.clone());
         Ok(Self {
             config: config.clone(),
+            hosts: config.host_names(),
             pinned: config.panel.pinned.iter().map(|page| page.key()).collect(),
             panel: Panel::new(&config.panel, &assets)?,
             rewriter: Rewriter::new(Placement { selector, position: config.panel.position }),
@@ -49,11 +51,6 @@ impl Settings {
 
     /// Whether `host` names another site than `public_url`. An origin may serve several.
     pub(super) fn is_other_host(&self, host: &str) -> bool {
-        if self.config.public_url.is_none() {
-            return false;
-        }
-        let host = host_name(host);
-        let is_site = self.config.host_names().any(|name| is_same_host(host, name));
-        !(is_site || host.is_empty() || is_loopback(host) || host_address(host).is_some())
+        self.config.public_url.is_some() && !self.hosts.contains(host) && !is_nameless(host)
     }
 }

@@ -10,8 +10,8 @@ use super::reason::{NoPanel, guarded};
 use super::{Site, cookies};
 use crate::base::clock::{Seconds, now};
 use crate::catalog::Standing;
+use crate::identity::hosts::is_same_site;
 use crate::identity::page::{Page, PageKey, looks_like_asset, split_absolute};
-use crate::identity::site_url::host_name;
 use crate::identity::visitor::{Ident, VisitorId, is_robot};
 use crate::message::client::{Client, Route};
 use crate::message::coding::Accepted;
@@ -221,15 +221,16 @@ impl View {
                 .any(|key| history.pages.contains(key))
         };
         // A colleague at the same address, with the same browser, comes from a page of their own.
-        if self.referrer(inquiry).is_none_or(is_in_visit) { history } else { VisitSoFar::default() }
+        if self.referrer(site, inquiry).is_none_or(is_in_visit) { history } else { VisitSoFar::default() }
     }
 
     /// The page on this site that the visitor came from.
-    pub fn referrer(&self, inquiry: &Inquiry) -> Option<PageKey> {
+    pub(super) fn referrer(&self, site: &Site, inquiry: &Inquiry) -> Option<PageKey> {
         let (authority, target) = split_absolute(inquiry.referrer.as_ref()?.as_bytes())?;
-        let host = host_name(str::from_utf8(authority).ok()?);
-        let is_site = host.eq_ignore_ascii_case(host_name(inquiry.client.host()))
-            || self.advisor.catalog.site.as_ref().is_some_and(|site| site.host() == host);
+        let host = str::from_utf8(authority).ok()?;
+        let is_site = is_same_site(host, inquiry.client.host())
+            || site.settings.hosts.contains(host)
+            || self.advisor.catalog.site.as_ref().is_some_and(|site| is_same_site(host, site.host()));
         is_site.then(|| Page::parse(target).map(|page| page.key()))?
     }
 

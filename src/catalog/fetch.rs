@@ -9,6 +9,8 @@ use http_body_util::BodyExt;
 use tokio::time::{Instant, timeout};
 use url::Url;
 
+use super::scope::Scope;
+use crate::identity::hosts::SiteHosts;
 use crate::identity::page::Page;
 use crate::identity::site_url::SiteUrl;
 use crate::message::client::{X_FORWARDED_FOR, X_FORWARDED_HOST, X_FORWARDED_PROTO, X_REAL_IP};
@@ -26,31 +28,6 @@ const AGENT: &str = concat!("awars/", env!("CARGO_PKG_VERSION"), " (catalog bot)
 /// Origins often trust their proxy's address, and some count the documentation ranges as private
 /// too. This one is public and belongs to nobody (RFC 7526).
 const OUTSIDE_ADDRESS: &str = "192.88.99.1";
-
-/// Decides which addresses are on this site.
-#[derive(Clone)]
-pub struct Scope {
-    pub site: SiteUrl,
-    pub origin: SiteUrl,
-}
-
-impl Scope {
-    pub fn page_of(&self, url: &Url) -> Option<Page> {
-        self.page_on_host(url).filter(|page| self.site.contains(page))
-    }
-
-    /// Like [`Self::page_of`], outside the site's sub-path too.
-    pub fn page_on_host(&self, url: &Url) -> Option<Page> {
-        let (host, port) = (url.host_str()?, url.port_or_known_default()?);
-        let on_site_port =
-            port == self.site.port() || url.port().is_none() && self.site.url().port().is_none();
-        let is_here = host == self.site.host() && on_site_port
-            || [self.site.host(), self.origin.host()].contains(&host) && port == self.origin.port();
-        // A link that starts with two slashes would lead to another host.
-        let is_safe = matches!(url.scheme(), "http" | "https") && !url.path().starts_with("//");
-        Page::parse(&url[url::Position::BeforePath..url::Position::AfterQuery]).filter(|_| is_here && is_safe)
-    }
-}
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Wanted {
@@ -72,18 +49,19 @@ pub enum Answer {
 pub struct Fetcher {
     pub origin: Arc<Origin>,
     pub host_override: Option<HeaderValue>,
+    pub hosts: SiteHosts,
     /// No request starts before this.
     pub ready_at: Instant,
     backoff: Duration,
 }
 
 impl Fetcher {
-    pub fn new(origin: Arc<Origin>, host_override: Option<HeaderValue>) -> Self {
-        Self { origin, host_override, ready_at: Instant::now(), backoff: INTERVAL }
+    pub fn new(origin: Arc<Origin>, host_override: Option<HeaderValue>, hosts: SiteHosts) -> Self {
+        Self { origin, host_override, hosts, ready_at: Instant::now(), backoff: INTERVAL }
     }
 
     pub fn scope(&self, site: SiteUrl) -> Scope {
-        Scope { site, origin: self.origin.primary().url.clone() }
+        Scope { site, hosts: self.hosts.clone(), origin: self.origin.primary().url.clone() }
     }
 
     /// An error says why there is no verdict, and slows the requests that follow.
@@ -147,7 +125,7 @@ impl Fetcher {
             let answer = self.get(&scope.site, &page, wanted).await?;
             let Answer::Redirect(Some(target)) = &answer else { return Ok(answer) };
             // A redirect to itself wants another scheme.
-            let Some(next) = scope.page_on_host(target).filter(|next| *next != page) else {
+            let Some(next) = scope.redirect_target(target).filter(|next| *next != page) else {
                 return Ok(answer);
             };
             page = next;

@@ -12,7 +12,7 @@ use lol_html::html_content::{Element, TextType};
 use lol_html::{HtmlRewriter, Settings, element, text};
 use url::Url;
 
-use super::fetch::Scope;
+use super::scope::Scope;
 use super::survey::{Content, Finding};
 use super::titles::shorten;
 use super::vocabulary::keywords;

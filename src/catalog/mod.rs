@@ -9,6 +9,7 @@ mod discover;
 mod fetch;
 mod inspect;
 mod reach;
+mod scope;
 mod sitemap;
 mod standing;
 mod structure;

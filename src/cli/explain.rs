@@ -11,8 +11,8 @@ use super::serve::Where;
 use super::{Files, block_on, stdout};
 use crate::augment::{Occasion, Settings};
 use crate::catalog::{NotListed, Progress};
+use crate::identity::hosts::is_nameless;
 use crate::identity::page::{Page, split_absolute};
-use crate::identity::site_url::{host_address, host_name, is_loopback};
 use crate::message::fields::{is_html, value};
 use crate::model::Share;
 use crate::serve::rehearse;
@@ -43,8 +43,7 @@ impl Explain {
             self.url.escape_debug()
         );
         let all = self.site.apply(files.config()?);
-        let mut config =
-            all.select(Some(host_name(authority))).or_else(|_| all.select(files.site.as_deref()))?;
+        let mut config = all.select(Some(authority)).or_else(|_| all.select(files.site.as_deref()))?;
         // The answer is for the visitors who are not held out, if there are any.
         if config.holdout != Share::percent(100) {
             config.holdout = Share::percent(0);
@@ -58,10 +57,7 @@ impl Explain {
         ];
         headers.extend(browser.map(|(name, value)| (name, HeaderValue::from_static(value))));
         // The proxy's own address says nothing about the site's name.
-        if !(authority.is_empty()
-            || is_loopback(host_name(authority))
-            || host_address(host_name(authority)).is_some())
-        {
+        if !is_nameless(authority) {
             headers.insert(HOST, authority.parse()?);
         }
         for header in &self.header {

@@ -10,7 +10,7 @@ use crate::base::clock::Seconds;
 use crate::base::values::TimeSpan;
 use crate::config::Config;
 use crate::history::{Cleaner, InputFormat, Reader};
-use crate::identity::site_url::host_name;
+use crate::identity::hosts::SiteHosts;
 use crate::identity::visitor::VisitorKey;
 use crate::message::client::TrustedProxies;
 use crate::mining::Visits;
@@ -45,9 +45,11 @@ impl Reading {
         let more = TrustedProxies::try_from(self.trusted_proxies.clone())
             .map_err(anyhow::Error::msg)?
             .and(&TrustedProxies::private());
-        let given = self.host.iter().map(|host| host_name(host));
-        let hosts =
-            given.chain(config.host_names().filter(|_| self.host.is_empty())).map(String::from).collect();
+        let hosts = if self.host.is_empty() {
+            config.host_names()
+        } else {
+            SiteHosts::new(self.host.iter().map(String::as_str))
+        };
         let cleaner = Cleaner { key, trusted: config.trusted_proxies.and(&more), hosts, passed_over: 0 };
         Ok(Reader {
             cleaner,

@@ -8,7 +8,8 @@ use serde::Deserialize;
 
 use super::{Catalog, Config, Log, Mining, Panel, Personalize, Session};
 use crate::base::values::{list, optional};
-use crate::identity::site_url::{SiteUrl, host_name};
+use crate::identity::hosts::{SiteHosts, normal_name};
+use crate::identity::site_url::SiteUrl;
 use crate::message::host::Host;
 use crate::model::Share;
 use crate::proxy::Endpoint;
@@ -51,8 +52,10 @@ impl Config {
             sites.insert(0, top);
         }
         let mut taken = BTreeSet::new();
-        for host in sites.iter().flat_map(|site| site.host_names().collect::<BTreeSet<_>>()) {
-            ensure!(taken.insert(host), "two sites have the host name {host}");
+        for site in &sites {
+            for host in site.host_names().names() {
+                ensure!(taken.insert(host.to_owned()), "two sites have the host name {host}");
+            }
         }
         Ok(sites)
     }
@@ -61,7 +64,7 @@ impl Config {
     pub fn select(&self, name: Option<&str>) -> Result<Self> {
         let sites = self.sites()?;
         let is_meant = |site: &&Self| match name {
-            Some(name) => site.host_names().any(|host| host.eq_ignore_ascii_case(name)),
+            Some(name) => site.host_names().names().any(|host| host == normal_name(name)),
             None => sites.len() == 1 || site.data_dir == self.data_dir,
         };
         let names = || sites.iter().map(Self::name).collect::<Vec<_>>().join(", ");
@@ -76,11 +79,8 @@ impl Config {
         self.public_url.as_ref().map_or("default", SiteUrl::host)
     }
 
-    pub fn host_names(&self) -> impl Iterator<Item = &str> {
-        self.public_url
-            .iter()
-            .map(SiteUrl::host)
-            .chain(self.hosts.iter().map(|host| host_name(host.as_str())))
+    pub fn host_names(&self) -> SiteHosts {
+        SiteHosts::new(self.public_url.iter().map(SiteUrl::host).chain(self.hosts.iter().map(Host::as_str)))
     }
 
     fn with(&self, site: Site) -> Self {

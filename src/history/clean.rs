@@ -5,8 +5,9 @@ use std::borrow::Cow;
 use super::Traffic;
 use super::tally::{Skipped, Tally};
 use crate::access_log::Record;
+use crate::identity::hosts::{SiteHosts, host_name};
+use crate::identity::network::Network;
 use crate::identity::page::{looks_like_asset, normalise, split_absolute};
-use crate::identity::site_url::{host_name, is_same_host};
 use crate::identity::visitor::{Ident, VisitorKey, is_robot};
 use crate::message::client::TrustedProxies;
 use crate::mining::View;
@@ -16,19 +17,19 @@ pub struct Cleaner {
     pub key: VisitorKey,
     pub trusted: TrustedProxies,
     /// Lines that name another host are left out. With none, all are kept.
-    pub hosts: Vec<String>,
+    pub hosts: SiteHosts,
     /// For each of the proxy's visitors that is kept, this many are not. Visits stay whole.
     pub passed_over: u64,
 }
 
 impl Cleaner {
-    /// Adds the record to `traffic` if it is a page view. `name` is scratch space.
+    /// Adds the record to `traffic` if it is a page view.
     pub(super) fn add(
         &self,
         record: &Record,
         traffic: &mut Traffic,
         tally: &mut Tally,
-        name: &mut String,
+        scratch: &mut String,
     ) -> Result<(), Skipped> {
         let visitor = |address: &[u8]| self.key.identify(address, &record.agent);
         if record.target.ends_with(b"/robots.txt") {
@@ -37,9 +38,10 @@ impl Cleaner {
         let host = split_absolute(&record.target).map_or(record.host, |(authority, _)| authority);
         let host = host_name(str::from_utf8(host).unwrap_or_default());
         self.check(record, host)?;
-        if !normalise(&record.target, name) {
+        if !normalise(&record.target, scratch) {
             return Err(Skipped::NotAPage);
         }
+        let page = traffic.names.number(scratch);
         let address = self.client(record);
         tally.note_host(host);
         tally.unbelieved_proxies += u64::from(
@@ -50,13 +52,26 @@ impl Cleaner {
         traffic.views.push(View {
             visitor: if let Some(Ident::Person(logged)) = record.ident { logged } else { visitor(&address) },
             time: record.time,
-            page: traffic.names.number(name),
+            page,
             bytes: if record.status == 200 { record.bytes } else { 0 },
-            network: self.key.identify(network_of(&address), b"").0 as u16,
+            network: self.network_digest(&address, scratch),
             prompted: record.prompted,
             source: 0,
         });
         Ok(())
+    }
+
+    /// A client that is logged by its host name is a network of its own.
+    fn network_digest(&self, client: &[u8], scratch: &mut String) -> u16 {
+        let text = match Network::of_logged(client) {
+            Some(network) => {
+                scratch.clear();
+                network.write_prefix(scratch);
+                scratch.as_bytes()
+            }
+            None => client,
+        };
+        self.key.identify(text, b"").0 as u16
     }
 
     fn check(&self, record: &Record, host: &str) -> Result<(), Skipped> {
@@ -64,16 +79,12 @@ impl Cleaner {
             [] => !looks_like_asset(&record.target),
             media_type => crate::message::fields::contains(media_type, "html"),
         };
+        let is_other_host = !host.is_empty() && !self.hosts.is_empty() && !self.hosts.contains(host);
         Err(match record.ident {
             _ if record.method != b"GET" => Skipped::Method,
             // The paper keeps 2xx alone, but a 304 is a returning reader.
             _ if !matches!(record.status, 200..=299 | 304) => Skipped::Status,
-            _ if !(host.is_empty()
-                || self.hosts.is_empty()
-                || self.hosts.iter().any(|own| is_same_host(own, host))) =>
-            {
-                Skipped::OtherHost
-            }
+            _ if is_other_host => Skipped::OtherHost,
             Some(Ident::Person(visitor))
                 if self.passed_over > 0 && visitor.0 % (self.passed_over + 1) > 0 =>
             {
@@ -104,15 +115,4 @@ impl Cleaner {
         let client = self.trusted.client_among(hops.map(str::trim).filter(|hop| !hop.is_empty()));
         client.map_or(address.into(), |client| client.to_string().into_bytes().into())
     }
-}
-
-/// The /24 of an IPv4 address, the /48 of an IPv6 address, or a whole host name.
-fn network_of(address: &[u8]) -> &[u8] {
-    // Whatever follows `::` may be the host's own part.
-    let address = &address[..address.windows(2).position(|pair| pair == b"::").unwrap_or(address.len())];
-    let end = match memchr::memchr_iter(b':', address).nth(2) {
-        None if address.last().is_some_and(u8::is_ascii_digit) => memchr::memrchr(b'.', address),
-        colon => colon,
-    };
-    &address[..end.unwrap_or(address.len())]
 }

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use crate::access_log::Malformed;
+use crate::identity::hosts::without_www;
 
 const MAX_HOSTS_NAMED: usize = 6;
 
@@ -67,7 +68,7 @@ impl Tally {
     }
 
     pub(super) fn note_host(&mut self, host: &str) {
-        let host = host.strip_prefix("www.").unwrap_or(host);
+        let host = without_www(host);
         if !host.is_empty() && self.hosts.len() < MAX_HOSTS_NAMED && !self.hosts.contains(host) {
             self.hosts.insert(host.escape_debug().to_string());
         }

@@ -6,7 +6,8 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 use url::{Position, Url};
 
-use crate::identity::page::Page;
+use super::hosts::{host_name, is_loopback};
+use super::page::Page;
 
 /// A scheme, a host and a path that ends in `/`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -52,6 +53,16 @@ impl SiteUrl {
 
     pub fn url_of(&self, page: &Page) -> Option<Url> {
         Url::parse(&format!("{}{page}", self.base())).ok()
+    }
+
+    /// Whether `url` names the server that listens at this address. A server that is asked under
+    /// `asked_host` often joins that name with its own port.
+    pub fn is_server_of(&self, url: &Url, asked_host: Option<&str>) -> bool {
+        let Some(named) = url.host_str() else { return false };
+        let is_same_machine = named == self.host()
+            || is_loopback(named) && is_loopback(self.host())
+            || asked_host.is_some_and(|asked| named.eq_ignore_ascii_case(host_name(asked)));
+        is_same_machine && url.port_or_known_default() == Some(self.port())
     }
 
     /// This site under the scheme and host of `url`.
@@ -104,24 +115,20 @@ impl fmt::Display for SiteUrl {
     }
 }
 
-/// A `Host` value without its port.
-pub fn host_name(authority: &str) -> &str {
-    authority.rsplit_once(':').filter(|(_, port)| !port.contains(']')).map_or(authority, |(host, _)| host)
-}
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-pub fn host_address(host: &str) -> Option<std::net::IpAddr> {
-    host.trim_matches(['[', ']']).parse().ok()
-}
-
-pub fn is_loopback(host: &str) -> bool {
-    host == "localhost"
-        || host.ends_with(".localhost")
-        || host_address(host).is_some_and(|address| address.is_loopback())
-}
-
-/// With or without `www.`, and in any case.
-pub fn is_same_host(one: &str, other: &str) -> bool {
-    let [one, other] =
-        [one, other].map(|host| host.strip_prefix("www.").unwrap_or(host).trim_end_matches('.'));
-    one.eq_ignore_ascii_case(other)
+    #[test]
+    fn a_server_is_known_by_its_port_and_any_name_of_its_machine() {
+        let is_named = |server: &str, url: &str| {
+            server.parse::<SiteUrl>().unwrap().is_server_of(&url.parse().unwrap(), Some("example.com:8080"))
+        };
+        assert!(is_named("http://127.0.0.1:3000", "http://localhost:3000/a"));
+        assert!(is_named("http://app:3000", "https://APP:3000/"));
+        assert!(is_named("http://app:3000", "http://example.com:3000/"));
+        assert!(!is_named("http://app:3000", "http://app/"));
+        assert!(!is_named("http://app:3000", "http://localhost:3000/"));
+        assert!(!is_named("http://app", "http://www.example.com/"));
+    }
 }

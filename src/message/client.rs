@@ -18,19 +18,12 @@ pub const X_REAL_IP: HeaderName = HeaderName::from_static("x-real-ip");
 
 /// An address with its text, which is needed several times for each request.
 #[derive(Clone, Debug)]
-pub struct Address {
+pub struct ClientAddress {
     pub ip: IpAddr,
     pub text: HeaderValue,
 }
 
-impl Address {
-    /// Its /24 or /48, which is all that mining needs of it.
-    pub fn masked(&self) -> Self {
-        IpNet::new_assert(self.ip, if self.ip.is_ipv4() { 24 } else { 48 }).network().into()
-    }
-}
-
-impl From<IpAddr> for Address {
+impl From<IpAddr> for ClientAddress {
     fn from(ip: IpAddr) -> Self {
         let ip = ip.to_canonical();
         Self { ip, text: HeaderValue::try_from(ip.to_string()).expect("an address is visible ASCII") }
@@ -47,7 +40,7 @@ pub enum Route {
 
 #[derive(Clone, Debug)]
 pub struct Client {
-    pub address: Address,
+    pub address: ClientAddress,
     pub route: Route,
     pub https: bool,
     /// The host that the visitor asked for, port included.
@@ -116,7 +109,7 @@ impl TrustedProxies {
 }
 
 impl Client {
-    pub fn resolve(peer: &Address, tls: bool, headers: &HeaderMap, trusted: &TrustedProxies) -> Self {
+    pub fn resolve(peer: &ClientAddress, tls: bool, headers: &HeaderMap, trusted: &TrustedProxies) -> Self {
         let host = headers.get(HOST).cloned().unwrap_or(HeaderValue::from_static(""));
         let mut client = Self { address: peer.clone(), route: Route::Direct, https: tls, host };
         let is_forwarding = |name: &HeaderName| {

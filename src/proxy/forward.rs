@@ -21,7 +21,7 @@ use super::upstream::failure::Failure;
 use super::upstream::origin::Origin;
 use super::upstream::signed_in::Sender;
 use super::upstream::upload::Upload;
-use crate::identity::site_url::{host_name, is_loopback};
+use crate::identity::hosts::{host_name, is_loopback};
 use crate::message::client::{Client, TrustedProxies};
 use crate::message::fields::{members, value};
 

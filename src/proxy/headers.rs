@@ -6,7 +6,6 @@ use url::Url;
 
 use super::downstream::connection::Peer;
 use super::upstream::endpoint::Endpoint;
-use crate::identity::site_url::{host_name, is_loopback};
 use crate::message::client::{Client, X_FORWARDED_FOR, X_FORWARDED_HOST, X_FORWARDED_PROTO, X_REAL_IP};
 use crate::message::fields::{has_member, members, remove_where};
 use crate::message::host::is_valid_host;
@@ -123,13 +122,7 @@ pub fn map_location<'a>(
     let text = if text.starts_with("//") { format!("{}:{text}", client.scheme()).into() } else { text };
     let (Ok(url), Some((_, rest))) = (Url::parse(&text), text.split_once("://")) else { return };
     let (authority, rest) = rest.split_at(rest.find(['/', '?', '#']).unwrap_or(rest.len()));
-    let names_origin = |origin: &Endpoint| {
-        let is_host = |name: &str| url.host_str().is_some_and(|named| named.eq_ignore_ascii_case(name));
-        url.port_or_known_default() == Some(origin.url.port())
-            && (is_host(origin.url.host())
-                || is_host(host_name(host))
-                || is_loopback(origin.url.host()) && url.host_str().is_some_and(is_loopback))
-    };
+    let names_origin = |origin: &Endpoint| origin.url.is_server_of(&url, Some(host));
     // The site's own redirect to HTTPS would loop if it were mapped back to HTTP.
     let is_public_https = url.scheme() == "https" && authority.eq_ignore_ascii_case(host);
     if !host.is_empty()

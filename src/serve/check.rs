@@ -11,8 +11,9 @@ use crate::base::store;
 use crate::catalog::{Answer, Fetcher, Wanted, discover_public_url, read_head, robots_allow};
 use crate::config::Config;
 use crate::fleet::Connection;
+use crate::identity::hosts::is_loopback;
 use crate::identity::page::Page;
-use crate::identity::site_url::{SiteUrl, is_loopback};
+use crate::identity::site_url::SiteUrl;
 use crate::message::fields::{has_member, members};
 use crate::model::Model;
 use crate::proxy::{Endpoint, Origin};
@@ -82,7 +83,7 @@ pub fn redis(config: &Config) -> Option<Finding> {
 pub async fn server(config: &Config, endpoint: &Endpoint) -> anyhow::Result<Vec<Finding>> {
     let origin =
         Arc::new(Origin::new(std::slice::from_ref(endpoint), config.origin_ca.as_deref(), config.limits)?);
-    let mut fetcher = Fetcher::new(origin, config.host_override());
+    let mut fetcher = Fetcher::new(origin, config.host_override(), config.host_names());
     Ok(try_site(config, endpoint, &mut fetcher).await.unwrap_or_else(|fault| {
         let fix = if fault.contains("CaUsedAsEndEntity") { "Make its certificate anew with `-addext basicConstraints=critical,CA:FALSE`, and set origin_ca to it." } else if fault.contains("certificate") {
             "Use the name on the origin's certificate, or set origin_ca to the authority that issued it."
@@ -132,7 +133,7 @@ let names_origin = Regex::new(&format!(r#"(?i)(href|src|action)=["']?(https?:)?/
             findings.extend(front_page(config, &site, &headers, &body));
         }
         Answer::Found { .. } => findings.push(finding("The front page is not HTML.", "If the site lives under a sub-path, add that path to `origin`.")),
-        Answer::Redirect(Some(target)) if scope.page_on_host(&target).is_none() => {
+        Answer::Redirect(Some(target)) if scope.redirect_target(&target).is_none() => {
             findings.push(finding(format!("The front page redirects to {target}, which bypasses the proxy."), set_address));
         }
         Answer::Redirect(_) => {

@@ -13,7 +13,7 @@ use hyper::body::Incoming;
 use tower_service::Service;
 
 use crate::augment::{Augment, AugmentedBody};
-use crate::identity::site_url::host_name;
+use crate::identity::hosts::{host_name, normal_name};
 use crate::message::client::{Client, TrustedProxies};
 use crate::proxy::{Forward, ForwardedBody, Handler, Peer, refusal, settle_host};
 use crate::tls::Challenges;
@@ -71,8 +71,7 @@ impl Routes {
         if self.by_host.is_empty() {
             return self.fallback.as_ref();
         }
-        let named =
-            |host: &str| self.by_host.get(&host_name(host).trim_end_matches('.').to_ascii_lowercase());
+        let named = |host: &str| self.by_host.get(&normal_name(host));
         let host = headers.get(http::header::HOST).and_then(|host| host.to_str().ok());
         host.and_then(named).or_else(|| named(client.host())).or(self.fallback.as_ref())
     }

@@ -53,6 +53,7 @@ impl SitePlan {
             origin,
             host_override: config.host_override(),
             public_url: config.public_url.clone(),
+            hosts: config.host_names(),
             policy: config.into(),
         }
     }

@@ -58,7 +58,7 @@ impl Sites {
             if !config.site.is_empty() {
                 routes
                     .by_host
-                    .extend(site_config.host_names().map(|host| (host.to_owned(), service.clone())));
+                    .extend(site_config.host_names().names().map(|host| (host.to_owned(), service.clone())));
             }
             if site_config.data_dir == config.data_dir {
                 routes.fallback = Some(service);

@@ -12,12 +12,14 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep_until};
 
-use super::fetch::{Fetcher, Scope};
+use super::fetch::Fetcher;
+use super::scope::Scope;
 use super::survey::{MAX_PAGES, Survey};
 use super::{Catalog, Policy};
 use crate::base::clock::{DAY, Seconds, now};
 use crate::base::store;
 use crate::base::sync::lock;
+use crate::identity::hosts::SiteHosts;
 use crate::identity::page::{Page, PageKey};
 use crate::identity::site_url::SiteUrl;
 use crate::proxy::Origin;
@@ -58,6 +60,7 @@ pub struct Setup {
     pub origin: Arc<Origin>,
     pub host_override: Option<HeaderValue>,
     pub public_url: Option<SiteUrl>,
+    pub hosts: SiteHosts,
     pub policy: Policy,
 }
 
@@ -93,7 +96,7 @@ impl Crawler {
         let mut crawler = Self {
             survey: survey.ok().flatten().unwrap_or_default(),
             file,
-            fetcher: Fetcher::new(setup.origin.clone(), setup.host_override.clone()),
+            fetcher: Fetcher::new(setup.origin.clone(), setup.host_override.clone(), setup.hosts.clone()),
             setup,
             scope: None,
             publish: Box::new(publish),
@@ -232,7 +235,8 @@ impl Crawler {
                 let is_same = old.origin.endpoints().eq(new.origin.endpoints())
                     && (&old.host_override, &old.public_url, &old.policy)
                         == (&new.host_override, &new.public_url, &new.policy);
-                if !is_same {
+                self.fetcher.hosts = new.hosts.clone();
+                if !is_same || old.hosts != new.hosts {
                     (self.scope, self.review_due) = (None, 0);
                 }
                 (self.fetcher.origin, self.fetcher.host_override) =

@@ -6,7 +6,8 @@ use tokio::time::Instant;
 
 use super::{Crawler, LEAD_INTERVAL};
 use crate::base::clock::{DAY, now};
-use crate::catalog::fetch::{Answer, Scope, Wanted};
+use crate::catalog::fetch::{Answer, Wanted};
+use crate::catalog::scope::Scope;
 use crate::catalog::survey::{Finding, MAX_PAGES, Sitemap};
 use crate::catalog::{NotListed, discover, inspect, sitemap};
 use crate::identity::page::{Page, PageKey};

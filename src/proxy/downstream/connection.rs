@@ -23,7 +23,7 @@ use super::socket::{ConnectionPermit, Socket};
 use crate::base::clock::now;
 use crate::base::throttle::Throttle;
 use crate::message::body::ByteBody;
-use crate::message::client::Address;
+use crate::message::client::ClientAddress;
 use crate::proxy::Stream;
 use crate::proxy::limits::{Admission, Limits};
 use crate::proxy::upstream::signed_in::SignedIn;
@@ -55,7 +55,7 @@ where
 
 /// The other end of one connection.
 pub struct Peer {
-    pub address: Address,
+    pub address: ClientAddress,
     pub tls: bool,
     pub signed_in: SignedIn,
 }

@@ -13,7 +13,8 @@ use tokio::net::{TcpStream, UnixStream};
 use tokio::sync::mpsc;
 use tokio_rustls::TlsConnector;
 
-use crate::identity::site_url::{SiteUrl, host_address};
+use crate::identity::hosts::host_address;
+use crate::identity::site_url::SiteUrl;
 use crate::proxy::Stream;
 
 #[derive(Clone, Debug, PartialEq)]
