@@ -3,21 +3,10 @@
 use std::cell::RefCell;
 use std::io::Write;
 
+use super::ident::Ident;
 use crate::base::clock::Seconds;
-use crate::identity::visitor::{Ident, VisitorId};
 
-/// Starts a person's `ident` field, and is the version of that field's format.
-const PERSON_PREFIX: &[u8] = b"v1.";
-/// Ends it if the page was among the links in the visitor's last panel.
-const PROMPTED_SUFFIX: &[u8] = b".p";
-const MARKERS: [(Ident, &[u8]); 5] = [
-    (Ident::Robot, b"robot"),
-    (Ident::Prefetch, b"prefetch"),
-    (Ident::Fragment, b"fragment"),
-    (Ident::Frame, b"frame"),
-    (Ident::OtherHost, b"other-host"),
-];
-const HEX: &[u8; 16] = b"0123456789abcdef";
+pub(super) const HEX: &[u8; 16] = b"0123456789abcdef";
 /// GoAccess reads a line of over 4096 bytes as several broken ones.
 const MAX_TARGET_BYTES: usize = 2500;
 const MAX_HEADER_BYTES: usize = 600;
@@ -40,8 +29,7 @@ impl Line<'_> {
     pub fn write(&self, out: &mut Vec<u8>) {
         out.extend_from_slice(self.address.as_bytes());
         out.push(b' ');
-        write_ident(self.ident, out);
-        out.extend_from_slice(if self.prompted { PROMPTED_SUFFIX } else { b"" });
+        self.ident.write(self.prompted, out);
         out.extend_from_slice(b" - [");
         write_time(self.time, out);
         out.extend_from_slice(b"] \"");
@@ -59,28 +47,6 @@ impl Line<'_> {
             out.push(b'"');
         }
         out.push(b'\n');
-    }
-}
-
-/// Reads an `ident` field that the proxy wrote, and whether the view was prompted. `None` for any
-/// other server's.
-pub(super) fn parse_ident(field: &[u8]) -> Option<(Ident, bool)> {
-    let Some(person) = field.strip_prefix(PERSON_PREFIX) else {
-        return MARKERS.iter().find(|(_, marker)| *marker == field).map(|(ident, _)| (*ident, false));
-    };
-    let digits = person.strip_suffix(PROMPTED_SUFFIX).unwrap_or(person);
-    Some((
-        Ident::Person(VisitorId(u64::from_str_radix(str::from_utf8(digits).ok()?, 16).ok()?)),
-        digits.len() < person.len(),
-    ))
-}
-
-fn write_ident(ident: Ident, out: &mut Vec<u8>) {
-    if let Ident::Person(VisitorId(id)) = ident {
-        out.extend_from_slice(PERSON_PREFIX);
-        out.extend((0..16).rev().map(|digit| HEX[(id >> (digit * 4)) as usize & 15]));
-    } else if let Some((_, marker)) = MARKERS.iter().find(|(marked, _)| *marked == ident) {
-        out.extend_from_slice(marker);
     }
 }
 

@@ -2,10 +2,12 @@
 
 mod buffer;
 mod formats;
+mod ident;
 mod line;
 mod writer;
 
 pub use buffer::{LineBuffer, count_lines};
 pub use formats::{FIELDS_DIRECTIVE, Malformed, Parser, Record, Template};
+pub use ident::Ident;
 pub use line::{Line, date};
 pub use writer::{AccessLog, append_lines, log_files};

@@ -165,8 +165,8 @@ fn open(path: &Path) -> io::Result<(File, Seconds)> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::access_log::Ident;
     use crate::base::clock::now;
-    use crate::identity::visitor::Ident;
 
     fn log_page(log: &AccessLog, target: &str, time: Seconds) {
         log.push(&Line {

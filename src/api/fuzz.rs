@@ -5,11 +5,11 @@ use std::path::Path;
 
 use http::{HeaderName, HeaderValue, Request};
 
+use crate::access_log::Ident;
 use crate::access_log::{Line, Parser};
 use crate::base::store::{self, Stored};
 use crate::catalog::{Catalog, Survey};
 use crate::identity::page::Page;
-use crate::identity::visitor::Ident;
 use crate::message::client::{Client, TrustedProxies};
 use crate::message::host::is_valid_host;
 use crate::proxy::{Endpoint, map_location, settle_host};

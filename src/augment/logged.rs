@@ -10,12 +10,12 @@ use http_body::{Body, Frame, SizeHint};
 
 use super::Site;
 use super::view::Inquiry;
+use crate::access_log::Ident;
 use crate::access_log::Line;
 use crate::base::sync::lock;
 use crate::config::LogFormat;
 use crate::identity::network::Network;
 use crate::identity::page::PageKey;
-use crate::identity::visitor::Ident;
 use crate::message::body::{BoxError, ByteBody};
 use crate::rewrite::{Replay, Spliced};
 use crate::visits::effect::is_held_out;

@@ -8,11 +8,12 @@ use http::{HeaderValue, Method, Request, Uri, Version};
 use super::advisor::{Advisor, Occasion};
 use super::reason::{NoPanel, guarded};
 use super::{Site, cookies};
+use crate::access_log::Ident;
 use crate::base::clock::{Seconds, now};
 use crate::catalog::Standing;
 use crate::identity::hosts::is_same_site;
 use crate::identity::page::{Page, PageKey, looks_like_asset, split_absolute};
-use crate::identity::visitor::{Ident, VisitorId, is_robot};
+use crate::identity::visitor::{VisitorId, is_robot};
 use crate::message::client::{Client, Route};
 use crate::message::coding::Accepted;
 use crate::message::fields::contains;
@@ -167,13 +168,10 @@ impl View {
         let (advisor, page) = (site.state.advisor(), inquiry.page());
         let key = page.as_ref().map(Page::key);
         let visitor = inquiry.visitor(site);
-        let ident = match (visitor, inquiry.purpose) {
+        let ident = match visitor {
             _ if site.settings.is_other_host(inquiry.client.host()) => Ident::OtherHost,
-            (None, _) => Ident::Robot,
-            (Some(visitor), Purpose::Page) => Ident::Person(visitor),
-            (_, Purpose::Prefetch) => Ident::Prefetch,
-            (_, Purpose::Frame) => Ident::Frame,
-            (_, Purpose::Fragment) => Ident::Fragment,
+            None => Ident::Robot,
+            Some(visitor) => Ident::of_purpose(inquiry.purpose).unwrap_or(Ident::Person(visitor)),
         };
         Self {
             standing: key.and_then(|key| advisor.catalog.standing(key)),

@@ -19,6 +19,7 @@ use super::vocabulary::keywords;
 use crate::identity::page::{Page, looks_like_asset};
 use crate::message::directives::{Directives, primary_language};
 use crate::message::fields::{charset, value};
+use crate::message::password::is_password_field;
 
 const MAX_LINKS: usize = 20_000;
 const MAX_PROSE_BYTES: usize = 200_000;
@@ -202,7 +203,8 @@ impl Raw {
                 }
                 if let Some((fields, has_password)) = self.forms.last_mut() {
                     fields.extend([attribute("name").unwrap_or_default(), " ".into()]);
-                    *has_password |= is("type", "password");
+                    *has_password |=
+                        element.get_attribute("type").is_some_and(|kind| is_password_field(&kind));
                 }
             }
             "link" if is("rel", "canonical") => {

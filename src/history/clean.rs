@@ -4,11 +4,12 @@ use std::borrow::Cow;
 
 use super::Traffic;
 use super::tally::{Skipped, Tally};
+use crate::access_log::Ident;
 use crate::access_log::Record;
 use crate::identity::hosts::{SiteHosts, host_name};
 use crate::identity::network::Network;
 use crate::identity::page::{looks_like_asset, normalise, split_absolute};
-use crate::identity::visitor::{Ident, VisitorKey, is_robot};
+use crate::identity::visitor::{VisitorKey, is_robot};
 use crate::message::client::TrustedProxies;
 use crate::mining::View;
 

@@ -21,17 +21,6 @@ pub fn continues_visit(last_seen: Seconds, now: Seconds) -> bool {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct VisitorId(#[serde(with = "postcard::fixint::le")] pub u64);
 
-/// Who a logged request was: a person viewing a page, or why it is no such view.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Ident {
-    Person(VisitorId),
-    Robot,
-    Prefetch,
-    Fragment,
-    Frame,
-    OtherHost,
-}
-
 /// The secret behind visitor ids, so that a log does not give away user agents.
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 pub struct VisitorKey([u8; 16]);

@@ -6,4 +6,5 @@ pub mod coding;
 pub mod directives;
 pub mod fields;
 pub mod host;
+pub mod password;
 pub mod purpose;

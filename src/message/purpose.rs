@@ -1,9 +1,8 @@
 //! Tells a request for a whole page from one for a frame, a partial or a script's data.
 
 use http::HeaderMap;
-use http::header::{ACCEPT, ACCEPT_LANGUAGE, USER_AGENT};
 
-use crate::message::fields::{contains, value};
+use super::fields::contains;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Purpose {
@@ -14,49 +13,20 @@ pub enum Purpose {
     Fragment,
 }
 
-/// What the headers that matter say, gathered in one pass.
-#[derive(Default)]
-struct Signs<'a> {
-    mode: Option<&'a [u8]>,
-    frame: bool,
-    prefetch: bool,
-    partial: bool,
-    htmx: bool,
-    htmx_target: bool,
-    /// Turbo or htmx is fetching a whole page, to swap in its body.
-    boosted: bool,
-}
-
 impl Purpose {
     pub fn of(headers: &HeaderMap) -> Self {
+        Self::of_fields(headers.iter().map(|(name, value)| (name.as_str(), value.as_bytes())))
+    }
+
+    /// Judges by as many of a request's fields as are known, which in a log is few. Names are in lower case.
+    pub fn of_fields<'a>(fields: impl IntoIterator<Item = (&'a str, &'a [u8])>) -> Self {
         let mut signs = Signs::default();
-        for (name, value) in headers {
-            let value = value.as_bytes();
-            match name.as_str() {
-                "sec-fetch-mode" => signs.mode = Some(value),
-                "sec-fetch-dest" => {
-                    signs.frame =
-                        matches!(value, b"iframe" | b"frame" | b"fencedframe" | b"embed" | b"object")
-                }
-                "sec-purpose" | "purpose" | "x-sec-purpose" | "x-purpose" | "x-moz" | "hx-preloaded" => {
-                    signs.prefetch = true
-                }
-                "hx-request" => signs.htmx = true,
-                // htmx 2 sends the target's id, and htmx 4 its tag and id.
-                "hx-target" => signs.htmx_target = value != b"body" && !value.starts_with(b"body#"),
-                "hx-boosted"
-                | "hx-history-restore-request"
-                | "x-turbo-request-id"
-                | "turbolinks-referrer" => signs.boosted = true,
-                "turbo-frame" | "x-pjax" | "x-up-target" | "x-inertia" => signs.partial = true,
-                // Android's web views put the app's name here, on navigations too.
-                "x-requested-with" => signs.partial |= value.eq_ignore_ascii_case(b"XMLHttpRequest"),
-                _ => {}
-            }
+        for (name, value) in fields {
+            signs.add(name, value);
         }
         if signs.frame {
             Self::Frame
-        } else if !signs.wants_whole_page(headers) {
+        } else if !signs.wants_whole_page() {
             Self::Fragment
         } else if signs.prefetch {
             Self::Prefetch
@@ -70,9 +40,53 @@ impl Purpose {
     }
 }
 
-impl Signs<'_> {
-    fn wants_whole_page(&self, headers: &HeaderMap) -> bool {
-        let accept = value(headers, ACCEPT);
+/// What the fields that matter say, gathered in one pass.
+#[derive(Default)]
+struct Signs<'a> {
+    mode: Option<&'a [u8]>,
+    accept: Option<&'a [u8]>,
+    has_language: bool,
+    has_browser_agent: bool,
+    frame: bool,
+    prefetch: bool,
+    partial: bool,
+    htmx: bool,
+    htmx_target: bool,
+    /// Turbo or htmx is fetching a whole page, to swap in its body.
+    boosted: bool,
+}
+
+impl<'a> Signs<'a> {
+    fn add(&mut self, name: &str, value: &'a [u8]) {
+        match name {
+            "accept" => self.accept = self.accept.or(Some(value)),
+            "accept-language" => self.has_language = true,
+            "user-agent" => self.has_browser_agent = value.starts_with(b"Mozilla/"),
+            "sec-fetch-mode" => self.mode = Some(value),
+            "sec-fetch-dest" => match value {
+                // A service worker leaves even a navigation's destination empty.
+                b"document" | b"empty" | b"" => {}
+                b"iframe" | b"frame" | b"fencedframe" | b"embed" | b"object" => self.frame = true,
+                _ => self.partial = true,
+            },
+            "sec-purpose" | "purpose" | "x-sec-purpose" | "x-purpose" | "x-moz" | "hx-preloaded" => {
+                self.prefetch = true
+            }
+            "hx-request" => self.htmx = true,
+            // htmx 2 sends the target's id, and htmx 4 its tag and id.
+            "hx-target" => self.htmx_target = value != b"body" && !value.starts_with(b"body#"),
+            "hx-boosted" | "hx-history-restore-request" | "x-turbo-request-id" | "turbolinks-referrer" => {
+                self.boosted = true
+            }
+            "turbo-frame" | "x-pjax" | "x-up-target" | "x-inertia" => self.partial = true,
+            // Android's web views put the app's name here, on navigations too.
+            "x-requested-with" => self.partial |= value.eq_ignore_ascii_case(b"XMLHttpRequest"),
+            _ => {}
+        }
+    }
+
+    fn wants_whole_page(&self) -> bool {
+        let accept = self.accept.unwrap_or_default();
         if self.partial || self.htmx && (!self.boosted || self.htmx_target) {
             return false;
         }
@@ -85,11 +99,32 @@ impl Signs<'_> {
             Some(mode) => mode == b"navigate" || self.prefetch && contains(accept, "text/html"),
             // Over plain HTTP there is no fetch metadata. A browser that navigates names HTML, and
             // one that does not is running a script. Anything else is a tool such as curl.
-            None if matches!(accept, b"" | b"*/*") => {
-                !(headers.contains_key(ACCEPT_LANGUAGE)
-                    && value(headers, USER_AGENT).starts_with(b"Mozilla/"))
-            }
+            None if matches!(accept, b"" | b"*/*") => !(self.has_language && self.has_browser_agent),
             None => contains(accept, "text/html"),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_two_fields_in_a_log_give_the_same_purpose_as_the_whole_request() {
+        for (destination, mode, is_prefetch, expected) in [
+            ("document", "navigate", false, Purpose::Page),
+            ("empty", "navigate", false, Purpose::Page),
+            ("document", "navigate", true, Purpose::Prefetch),
+            ("fencedframe", "navigate", false, Purpose::Frame),
+            ("iframe", "navigate", true, Purpose::Frame),
+            ("script", "no-cors", false, Purpose::Fragment),
+            ("image", "no-cors", true, Purpose::Fragment),
+        ] {
+            let mut fields = vec![("sec-fetch-dest", destination.as_bytes())];
+            fields.extend(is_prefetch.then_some(("sec-purpose", &b"prefetch"[..])));
+            assert_eq!(Purpose::of_fields(fields.clone()), expected, "logged {destination}");
+            fields.extend([("sec-fetch-mode", mode.as_bytes()), ("accept", b"text/html,*/*")]);
+            assert_eq!(Purpose::of_fields(fields), expected, "live {destination}");
         }
     }
 }

@@ -17,6 +17,7 @@ use lol_html::{HandlerResult, MemorySettings, Selector};
 use crate::base::sync::lock;
 use crate::message::directives::{Directives, primary_language};
 use crate::message::fields::charset;
+use crate::message::password::is_password_field;
 
 const WRAPPER: &[u8] = b"<html><body><awars-root>";
 /// Parses as a tag only where a fragment would too.
@@ -121,8 +122,9 @@ impl Locator {
                     "html, head, body, meta, base, frameset, template, svg, awars-panel, awars-end",
                     Findings::element,
                 ),
-                ("input[type=password i]", |findings, _, _| {
-                    findings.facts.has_password_field = true;
+                ("input", |findings, input, _| {
+                    findings.facts.has_password_field |=
+                        input.get_attribute("type").is_some_and(|kind| is_password_field(&kind));
                     Ok(())
                 }),
             ];

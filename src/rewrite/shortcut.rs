@@ -9,6 +9,7 @@ use std::sync::LazyLock;
 use regex::bytes::Regex;
 
 use super::locate::{Locator, Placement, Spot, Verdict};
+use crate::message::password;
 
 /// Smaller pages are cheap to read in full.
 const MIN_SKIPPED_BYTES: usize = 1024;
@@ -32,7 +33,8 @@ pub fn locate(
 /// From the end of what may be the `<body>` tag to the start of the page's ending.
 fn skippable(page: &[u8]) -> Option<(usize, usize)> {
     static SIGNIFICANT: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"(?i-u)</?(body|html)|<(base|awars-)|=["']?password"#).expect("a valid pattern")
+        Regex::new(&format!("(?i-u)</?(body|html)|<(base|awars-)|{}", password::POSSIBLE_FIELD))
+            .expect("a valid pattern")
     });
     let before_html = strip_closing_tag(page, b"</html>").unwrap_or(page);
     let content = strip_closing_tag(before_html, b"</body>")?;

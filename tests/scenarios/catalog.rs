@@ -172,6 +172,34 @@ fn a_login_box_on_every_page_does_not_hide_the_site() {
 }
 
 #[test]
+fn the_catalog_and_both_paths_of_the_rewriter_agree_on_what_is_a_password_field() {
+    let inputs = [
+        ("type = \"password\"", true),
+        ("TYPE\n=\nPassWord", true),
+        ("type=' password '", true),
+        ("type=pass&#119;ord", true),
+        ("type=text name=password", false),
+        ("type='no password'", false),
+    ];
+    let pages: Vec<String> = (0..inputs.len()).map(|number| format!("/{number}")).collect();
+    let pages: Vec<&str> = pages.iter().map(String::as_str).chain(["/a"]).collect();
+    let origin = Origin::with_pages(&pages);
+    for (page, (input, _)) in pages.iter().zip(inputs) {
+        origin.set(page, Reply::page(page, &format!("<input {input}>")));
+    }
+    let proxy = Folder::trained("panel.links = 9", &[&pages.join(" "), "/case /a"]).serve_ready(&origin);
+    for (page, (input, is_password)) in pages.iter().zip(inputs) {
+        assert_eq!(recommended(&proxy).contains(&page.to_string()), !is_password, "{input}");
+        // The rewriter skips the middle of a long page, unless something there may matter.
+        for padding in [0, 5000] {
+            origin.set("/case", Reply::page("Case", &format!("<input {input}>{}", " ".repeat(padding))));
+            let response = proxy.get("/case", &["User-Agent: Googlebot/2.1"]);
+            assert_eq!(response.panel().is_none(), is_password, "{input} with {padding} bytes after it");
+        }
+    }
+}
+
+#[test]
 fn panels_appear_when_the_front_page_redirects() {
     let origin = Origin::with_pages(&["/a", "/b"]);
     origin.set("/", Reply::redirect(302, "/en/"));

@@ -7,7 +7,7 @@ use memchr::{memchr, memchr2, memrchr};
 
 use super::time::{Clock, number};
 use super::{Malformed, Record};
-use crate::access_log::line::parse_ident;
+use crate::access_log::Ident;
 use crate::identity::page::hex_byte;
 
 const TIME_BYTES: usize = "10/Mar/2026:09:00:00 +0000".len();
@@ -73,7 +73,7 @@ fn read_client<'a>(mut text: &'a [u8], record: &mut Record<'a>) -> Option<()> {
     let (_, rest) = word(rest);
     record.address = &text[..text.len() - rest.len()];
     let (ident, user) = word(rest);
-    match parse_ident(ident) {
+    match Ident::parse(ident) {
         Some((ident, prompted)) => (record.ident, record.prompted) = (Some(ident), prompted),
         // OVH puts the host here.
         None if ident.contains(&b'.') => record.host = ident,

@@ -7,7 +7,8 @@ use strum::EnumCount;
 use super::common::{read_request, unescape};
 use super::time::{Clock, number};
 use super::{Malformed, Record};
-use crate::identity::visitor::Ident;
+use crate::access_log::Ident;
+use crate::message::purpose::Purpose;
 
 #[derive(Clone, Copy, EnumCount)]
 enum Field {
@@ -76,11 +77,18 @@ impl<'a> Fields<'a> {
         }
     }
 
+    fn get(&self, field: Field) -> Option<&'a [u8]> {
+        self.0[field as usize].map(|(_, value)| value)
+    }
+
+    fn purpose(&self) -> Purpose {
+        let headers = [("sec-purpose", Field::Purpose), ("sec-fetch-dest", Field::Destination)];
+        Purpose::of_fields(headers.into_iter().filter_map(|(name, field)| Some((name, self.get(field)?))))
+    }
+
     pub fn into_record(self, format: &'static str, clock: &mut Clock) -> Result<Record<'a>, Malformed> {
-        let (get, lacks) = (
-            |field: Field| self.0[field as usize].map(|(_, value)| value),
-            |field| Malformed { format, field },
-        );
+        let get = |field| self.get(field);
+        let lacks = |field| Malformed { format, field };
         let time = get(Field::Time).ok_or(lacks("time"))?;
         let is_clock_only = time.len() <= "09:00:00.000".len() && time.contains(&b':');
         let time = match get(Field::Date).filter(|_| is_clock_only) {
@@ -103,13 +111,7 @@ impl<'a> Fields<'a> {
             bytes: get(Field::Bytes).and_then(number).unwrap_or(0),
             agent: unescape(get(Field::Agent).unwrap_or_default()),
             content_type: get(Field::ContentType).unwrap_or_default(),
-            ident: match (get(Field::Purpose), get(Field::Destination)) {
-                (Some(_), _) => Some(Ident::Prefetch),
-                // A service worker leaves even a navigation's destination empty.
-                (_, None | Some(b"document" | b"empty")) => None,
-                (_, Some(b"iframe" | b"frame" | b"embed" | b"object")) => Some(Ident::Frame),
-                (_, Some(_)) => Some(Ident::Fragment),
-            },
+            ident: Ident::of_purpose(self.purpose()),
             ..Record::default()
         };
         match (get(Field::Request), get(Field::Target)) {

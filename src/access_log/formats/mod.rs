@@ -13,8 +13,8 @@ use std::sync::LazyLock;
 
 use regex::bytes::Regex;
 
+use crate::access_log::Ident;
 use crate::base::clock::Seconds;
-use crate::identity::visitor::Ident;
 pub use template::Template;
 pub use w3c::FIELDS_DIRECTIVE;
 

@@ -1,9 +1,10 @@
 //! Makes up an access log: each visitor follows part of one reading trail, with detours.
 
 use super::site::Site;
+use crate::access_log::Ident;
 use crate::access_log::Line;
 use crate::base::clock::Seconds;
-use crate::identity::visitor::{Ident, VisitorId};
+use crate::identity::visitor::VisitorId;
 
 /// 2026-03-01, so that every run makes the same log.
 const START: Seconds = 1_772_323_200;
