@@ -3,6 +3,7 @@
 use super::Listing;
 use super::vocabulary::{Vocabulary, words};
 use crate::base::lists::Lists;
+use crate::identity::folders::folders;
 
 const RELATED_PAGES: usize = 10;
 /// A page that scores under this share of the best one's score is left out.
@@ -55,12 +56,9 @@ struct Relater<'a> {
     places: Lists<(u32, u32)>,
     next: &'a Lists,
     previous: Lists,
+    folders: Vec<Option<&'a str>>,
     titles: Vocabulary,
     prose: Vocabulary,
-}
-
-fn folder(listing: &Listing) -> &str {
-    listing.page.path().trim_end_matches('/').rsplit_once('/').map_or("", |(folder, _)| folder)
 }
 
 impl<'a> Relater<'a> {
@@ -74,14 +72,14 @@ impl<'a> Relater<'a> {
             .zip(0..)
             .flat_map(|(links, list)| links.iter().zip(0..).map(move |(&page, place)| (page, (list, place))));
         let (places, previous) = (Lists::grouped(listings.len(), places), next.transposed(listings.len()));
-        Self { listings, links, places, next, previous, titles, prose }
+        let folders = folders(&listings.iter().map(|listing| listing.page.as_str()).collect::<Vec<_>>());
+        Self { listings, links, places, next, previous, folders, titles, prose }
     }
 
     fn all(&self) -> Lists {
         let mut by_path: Vec<u32> = (0..self.listings.len() as u32).collect();
-        by_path.sort_unstable_by_key(|&page| {
-            (folder(&self.listings[page as usize]), &self.listings[page as usize].page)
-        });
+        by_path
+            .sort_unstable_by_key(|&page| (self.folders[page as usize], &self.listings[page as usize].page));
         let mut in_folder = vec![&by_path[..0]; by_path.len()];
         for (place, &page) in by_path.iter().enumerate() {
             in_folder[page as usize] = &by_path[place.saturating_sub(3)..by_path.len().min(place + 4)];
@@ -124,9 +122,8 @@ impl<'a> Relater<'a> {
         self.previous[page].iter().take(2).for_each(|&previous| add(previous, 0.025));
         self.titles.likeness(page).for_each(|(other, likeness)| add(other, 0.2 * likeness));
         self.prose.likeness(page).for_each(|(other, likeness)| add(other, 0.35 * likeness));
-        let own_folder = folder(&self.listings[page]);
-        let shares_folder =
-            |other: u32| !own_folder.is_empty() && folder(&self.listings[other as usize]) == own_folder;
+        let own_folder = self.folders[page];
+        let shares_folder = |other: u32| own_folder.is_some() && self.folders[other as usize] == own_folder;
         nearby.iter().filter(|&&other| shares_folder(other)).for_each(|&other| add(other, 0.005));
 
         let scored = |other: u32| {

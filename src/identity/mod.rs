@@ -1,6 +1,7 @@
 //! When two things are the same page, site or visitor. The proxy and the log reader both ask here,
 //! so that they agree.
 
+pub mod folders;
 pub mod hosts;
 pub mod network;
 pub mod page;

@@ -7,6 +7,7 @@ use rayon::prelude::*;
 use super::CONTESTED;
 use crate::base::clock::DAY;
 use crate::base::lists::Lists;
+use crate::identity::folders::folders;
 use crate::mining::context::Context;
 use crate::mining::visits::Visits;
 use crate::model::blend::{Evidence, Kind, Neighbour, Tables, dot};
@@ -91,10 +92,6 @@ pub fn count(visits: &Visits, context: &Context) -> Tables {
     }
 }
 
-fn folder(name: &str) -> Option<&str> {
-    name.split('?').next()?.rsplit_once('/').map(|(folder, _)| folder)
-}
-
 impl Counter {
     fn new(visits: &Visits, context: &Context, names: &[&str]) -> Self {
         let (mut routes, mut route, mut last_visit) =
@@ -142,7 +139,7 @@ impl Counter {
         }
         let mut numbers = indexmap::IndexSet::from([None]);
         let folder_of: Vec<u32> =
-            names.iter().map(|name| numbers.insert_full(folder(name)).0 as u32).collect();
+            folders(names).into_iter().map(|folder| numbers.insert_full(folder).0 as u32).collect();
         let mut folders = vec![(Vec::new(), 0.0); numbers.len()];
         for (page, &folder) in (0..).zip(&folder_of).filter(|(_, folder)| **folder != 0) {
             let (best, total) = &mut folders[folder as usize];
