@@ -35,6 +35,7 @@ mod evaluate;
 mod fleet;
 mod history;
 mod identity;
+mod learn;
 mod message;
 mod mining;
 mod model;

@@ -25,7 +25,7 @@ use crate::message::body::ByteBody;
 pub use advisor::{Advisor, Occasion};
 pub use logged::AugmentedBody;
 pub use reason::NoPanel;
-pub use settings::Settings;
+pub use settings::{Personalize, Settings};
 pub use state::SiteState;
 pub use switch::Switch;
 use view::Inquiry;

@@ -6,6 +6,7 @@ use http::header::{CACHE_CONTROL, CONTENT_TYPE};
 use http::response::Parts;
 use http::{HeaderMap, Method, Response, StatusCode};
 
+use super::Personalize;
 use super::advisor::Occasion;
 use super::logged::{AugmentedBody, Content, Entry};
 use super::reason::{NoPanel, guarded};
@@ -13,7 +14,6 @@ use super::view::{Inquiry, View};
 use super::{Site, caching, cookies};
 use crate::access_log::Ident;
 use crate::catalog::{NotListed, Standing, Tip};
-use crate::config::Personalize;
 use crate::fleet::Lookup;
 use crate::identity::page::PageKey;
 use crate::message::body::ByteBody;

@@ -1,5 +1,7 @@
 //! What the configuration says about a site's pages, ready to use.
 
+use std::str::FromStr;
+
 use anyhow::Result;
 
 use super::NoPanel;
@@ -8,7 +10,27 @@ use crate::config::Config;
 use crate::identity::hosts::{SiteHosts, is_nameless};
 use crate::identity::page::{Page, PageKey};
 use crate::panel::Panel;
-use crate::rewrite::{Placement, Rewriter};
+use crate::rewrite::Rewriter;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Personalize {
+    Auto,
+    Always,
+    Never,
+}
+
+impl FromStr for Personalize {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        match text {
+            "auto" => Ok(Self::Auto),
+            "true" => Ok(Self::Always),
+            "false" => Ok(Self::Never),
+            _ => Err(format!("`{text}` is not \"auto\", true or false")),
+        }
+    }
+}
 
 pub struct Settings {
     pub config: Config,
@@ -24,13 +46,12 @@ impl Settings {
     pub fn new(config: &Config) -> Result<Self> {
         let site = config.public_url.as_ref().or(config.origin.first().map(|origin| &origin.url));
         let assets = format!("{}.awars/", site.map_or("/", |site| site.prefix()));
-        let selector = config.panel.selector.as_ref().map(|selector| selector.parsed.clone());
         Ok(Self {
             config: config.clone(),
             hosts: config.host_names(),
             pinned: config.panel.pinned.iter().map(|page| page.key()).collect(),
             panel: Panel::new(&config.panel, &assets)?,
-            rewriter: Rewriter::new(Placement { selector, position: config.panel.position }),
+            rewriter: Rewriter::new(config.panel.placement()),
             assets,
         })
     }
@@ -40,7 +61,7 @@ impl Settings {
         let panel = &self.config.panel;
         if catalog.site.as_ref().is_some_and(|site| !site.contains(page)) {
             Err(NoPanel::OutsideSite)
-        } else if panel.hide_on.matches(page) || !panel.show_on.is_empty() && !panel.show_on.matches(page) {
+        } else if !panel.shows_on(page) {
             Err(NoPanel::Excluded)
         } else if standing.is_some_and(Standing::is_refused) {
             Err(NoPanel::Refused)

@@ -227,11 +227,9 @@ fn merge_duplicates(survey: &Survey, verdicts: &mut [Own]) {
 fn withheld(page: &Page, content: &Content, text: &str, policy: &Policy) -> Option<NotListed> {
     let is_view =
         page.parameters().any(|parameter| VIEW_SWITCHES.iter().any(|switch| parameter.starts_with(switch)));
-    let is_excluded =
-        policy.never_list.matches(page) || !policy.list_only.is_empty() && !policy.list_only.matches(page);
     let reasons = [
         (content.directives.no_list, NotListed::OptedOut),
-        (is_excluded, NotListed::Excluded),
+        (policy.excludes(page), NotListed::Excluded),
         (is_view, NotListed::View),
         (text.is_empty(), NotListed::Untitled),
     ];

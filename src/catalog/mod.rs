@@ -10,6 +10,7 @@ mod fetch;
 mod inspect;
 mod reach;
 mod scope;
+mod settings;
 mod sitemap;
 mod standing;
 mod structure;
@@ -20,14 +21,13 @@ mod vocabulary;
 use foldhash::HashMap;
 
 use crate::base::clock::Seconds;
-use crate::config::Config;
 use crate::identity::page::{Page, PageKey};
-use crate::identity::patterns::Patterns;
 use crate::identity::site_url::SiteUrl;
 pub use crawler::{Crawler, Notice, Relay, Setup, Tip};
 pub use discover::public_url as discover_public_url;
 pub use fetch::{Answer, Fetcher, Wanted};
 pub use inspect::read_head;
+pub use settings::{Policy, Settings};
 pub use standing::{NotListed, Standing};
 use structure::Structure;
 pub use survey::{Survey, robots_allow};
@@ -67,26 +67,6 @@ pub enum Progress {
     Complete,
     /// Nothing can be fetched, for this reason.
     Blocked(String),
-}
-
-/// The owner's say in the catalog.
-#[derive(Clone, Default, PartialEq)]
-pub struct Policy {
-    start_pages: Vec<Page>,
-    crawl: bool,
-    list_only: Patterns,
-    never_list: Patterns,
-}
-
-impl From<&Config> for Policy {
-    fn from(config: &Config) -> Self {
-        Self {
-            start_pages: [&config.catalog.start_pages[..], &config.panel.pinned].concat(),
-            crawl: config.catalog.crawl,
-            list_only: config.panel.list_only.clone(),
-            never_list: config.panel.never_list.clone(),
-        }
-    }
 }
 
 impl Catalog {

@@ -53,7 +53,7 @@ impl Report {
         );
         let effect = store::load::<Effect>(&data_dir.effect())?.unwrap_or_default().of_fleet(&data_dir)?;
         let mut survey: Survey = store::load(&data_dir.catalog())?.unwrap_or_default();
-        let catalog = Arc::new(Catalog::from_survey(&mut survey, &(&config).into()));
+        let catalog = Arc::new(Catalog::from_survey(&mut survey, &config.catalog_policy()));
         let (advisor, settings) = (
             Advisor::new(Arc::new(store::load(&data_dir.model())?.unwrap_or_default()), catalog.clone()),
             Settings::new(&config)?,

@@ -6,13 +6,15 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 
-use super::{Catalog, Config, Log, Mining, Panel, Personalize, Session};
+use super::Config;
+use crate::augment::Personalize;
 use crate::base::values::{list, optional};
 use crate::identity::hosts::{SiteHosts, normal_name};
 use crate::identity::site_url::SiteUrl;
 use crate::message::host::Host;
 use crate::model::Share;
 use crate::proxy::Endpoint;
+use crate::{access_log, catalog, learn, panel, visits};
 
 /// A `[[site]]` table. What it leaves out is as at the top level.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
@@ -32,11 +34,11 @@ pub struct Site {
     holdout: Option<Share>,
     compress: Option<bool>,
     ignore_no_transform: Option<bool>,
-    pub(super) panel: Option<Panel>,
-    catalog: Option<Catalog>,
-    mining: Option<Mining>,
-    session: Option<Session>,
-    log: Option<Log>,
+    pub(super) panel: Option<panel::Settings>,
+    catalog: Option<catalog::Settings>,
+    mining: Option<learn::Settings>,
+    session: Option<visits::Settings>,
+    log: Option<access_log::Settings>,
 }
 
 impl Config {
@@ -97,8 +99,8 @@ impl Config {
             compress: site.compress.unwrap_or(top.compress),
             ignore_no_transform: site.ignore_no_transform.unwrap_or(top.ignore_no_transform),
             // Pages named for one site are no start pages of another, where they may be private.
-            panel: site.panel.unwrap_or(Panel { pinned: Vec::new(), ..top.panel }),
-            catalog: site.catalog.unwrap_or(Catalog { start_pages: Vec::new(), ..top.catalog }),
+            panel: site.panel.unwrap_or(panel::Settings { pinned: Vec::new(), ..top.panel }),
+            catalog: site.catalog.unwrap_or(catalog::Settings { start_pages: Vec::new(), ..top.catalog }),
             mining: site.mining.unwrap_or(top.mining),
             session: site.session.unwrap_or(top.session),
             log: site.log.unwrap_or(top.log),

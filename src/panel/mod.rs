@@ -1,7 +1,7 @@
 //! Links to HTML. The panel is one well-formed element in pure ASCII, so it fits any page's encoding.
 
 mod headings;
-pub mod selector;
+mod settings;
 
 use std::fmt::Write;
 
@@ -11,8 +11,9 @@ use minijinja::{AutoEscape, Environment, UndefinedBehavior, context};
 
 use crate::base::text;
 use crate::catalog::Listing;
-use crate::config::{self, Style};
 use crate::identity::page::Page;
+pub use settings::Settings;
+use settings::Style;
 
 const STYLESHEET: &str = include_str!("panel.css");
 const TEMPLATE: &str = "panel";
@@ -38,7 +39,7 @@ pub struct Surroundings<'a> {
 
 impl Panel {
     /// `assets` is the path under which the stylesheet is served.
-    pub fn new(config: &config::Panel, assets: &str) -> Result<Self> {
+    pub fn new(config: &Settings, assets: &str) -> Result<Self> {
         let own_styles = config.stylesheet.as_deref().map(text::read).transpose()?.unwrap_or_default();
         let stylesheet = format!("{STYLESHEET}{own_styles}");
         let template = config.template.as_deref().map(|path| {

@@ -9,8 +9,8 @@ use tokio_rustls::TlsAcceptor;
 
 use super::ticker::Ticker;
 use crate::base::sync::lock;
-use crate::config::{Config, Tls};
-use crate::tls::{Acme, CertificateFiles, Certificates, Challenges};
+use crate::config::Config;
+use crate::tls::{self, Acme, CertificateFiles, Certificates, Challenges};
 
 const PERIOD: Duration = Duration::from_secs(1);
 
@@ -39,7 +39,7 @@ impl Https {
         self.certificates.acceptor()
     }
 
-    pub fn load_files(&self, config: &Tls) -> Result<()> {
+    pub fn load_files(&self, config: &tls::Settings) -> Result<()> {
         anyhow::ensure!(config.is_on(), "TLS can be switched off only with a restart");
         let mut files = lock(&self.files);
         *files = CertificateFiles::load(&config.certificates, &self.certificates)?;

@@ -13,10 +13,10 @@ use crate::base::clock::{DAY, now};
 use crate::base::data_dir::DataDir;
 use crate::base::store;
 use crate::catalog::Notice;
-use crate::config::Mining;
 use crate::evaluate::next_page_hit_rate;
 use crate::history::{History, Tally};
 use crate::identity::page::Page;
+use crate::learn;
 use crate::mining;
 use crate::mining::Visits;
 use crate::model::{Model, Recipe};
@@ -50,7 +50,7 @@ pub struct Learner {
 
 impl Learner {
     /// Loads the stored model before it returns.
-    pub fn new(state: Arc<SiteState>, data_dir: DataDir, config: &Mining) -> Self {
+    pub fn new(state: Arc<SiteState>, data_dir: DataDir, config: &learn::Settings) -> Self {
         let last_run = Instant::now();
         let mut learner = Self {
             state,
@@ -76,7 +76,7 @@ impl Learner {
         learner
     }
 
-    pub fn tick(&mut self, config: &Mining) {
+    pub fn tick(&mut self, config: &learn::Settings) {
         self.load_if_changed();
         let by_size = (INTERVAL_PER_SESSION * self.state.advisor().model.provenance.sessions)
             .clamp(MIN_INTERVAL, MAX_INTERVAL);
@@ -130,7 +130,7 @@ impl Learner {
         }
     }
 
-    fn mine(&mut self, config: &Mining, is_asked: bool) -> Result<()> {
+    fn mine(&mut self, config: &learn::Settings, is_asked: bool) -> Result<()> {
         let current = self.state.advisor();
         let (recipe, tally) = (config.recipe().or(current.model.provenance.recipe), &mut Tally::default());
         let (traffic, _) = History::new(&self.data_dir, &|name| current.catalog.canonical(name)).complete(

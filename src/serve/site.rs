@@ -54,7 +54,7 @@ impl SitePlan {
             host_override: config.host_override(),
             public_url: config.public_url.clone(),
             hosts: config.host_names(),
-            policy: config.into(),
+            policy: config.catalog_policy(),
         }
     }
 

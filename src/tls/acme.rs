@@ -15,10 +15,9 @@ use instant_acme::{
 use rustls::sign::CertifiedKey;
 use serde::{Deserialize, Serialize};
 
-use super::{Certificates, certified_key};
+use super::{Certificates, Settings, certified_key};
 use crate::base::clock::{Seconds, now};
 use crate::base::store::{self, Stored};
-use crate::config::Tls;
 
 const CHALLENGE_PATH: &str = "/.well-known/acme-challenge/";
 const PATIENCE: Duration = Duration::from_secs(120);
@@ -38,15 +37,15 @@ impl Challenges {
 
 /// By directory URL, since a certificate from a staging server is no use on the real one.
 #[derive(Default, Serialize, Deserialize)]
-struct Wallet(BTreeMap<String, Holdings>);
+struct Accounts(BTreeMap<String, AccountRecord>);
 
-impl Stored for Wallet {
+impl Stored for Accounts {
     const KIND: &str = "acme";
     const VERSION: u32 = 1;
 }
 
 #[derive(Default, Serialize, Deserialize)]
-struct Holdings {
+struct AccountRecord {
     /// As JSON.
     account: Option<String>,
     /// By domain: the chain and its key, as PEM.
@@ -54,9 +53,9 @@ struct Holdings {
 }
 
 pub struct Acme {
-    config: Tls,
+    settings: Settings,
     file: PathBuf,
-    wallet: Wallet,
+    accounts: Accounts,
     certificates: Arc<Certificates>,
     challenges: Arc<Challenges>,
     /// By domain: when to try again, and how long the last wait was.
@@ -66,25 +65,25 @@ pub struct Acme {
 impl Acme {
     /// Puts the stored certificates to use before it returns.
     pub fn new(
-        config: Tls,
+        settings: Settings,
         file: PathBuf,
         certificates: Arc<Certificates>,
         challenges: Arc<Challenges>,
     ) -> Result<Self> {
-        let wallet =
+        let accounts =
             store::load(&file).context("delete the file to get new certificates")?.unwrap_or_default();
-        let acme = Self { config, file, wallet, certificates, challenges, retries: BTreeMap::new() };
+        let acme = Self { settings, file, accounts, certificates, challenges, retries: BTreeMap::new() };
         acme.install();
         Ok(acme)
     }
 
     /// Orders whatever is missing or due. The domains may differ from one call to the next.
-    pub async fn renew_due(&mut self, config: &Tls) {
-        if *config != self.config {
-            (self.config, self.retries) = (config.clone(), BTreeMap::new());
+    pub async fn renew_due(&mut self, settings: &Settings) {
+        if *settings != self.settings {
+            (self.settings, self.retries) = (settings.clone(), BTreeMap::new());
             self.install();
         }
-        for domain in config.domains.iter().map(|domain| domain.as_str()) {
+        for domain in settings.domains.iter().map(|domain| domain.as_str()) {
             let (retry_at, wait) = self.retries.get(domain).copied().unwrap_or_default();
             if self.held(domain).and_then(|held| renewal_time(&held)).unwrap_or(0).max(retry_at) > now() {
                 continue;
@@ -104,28 +103,28 @@ impl Acme {
     }
 
     fn held(&self, domain: &str) -> Option<Arc<CertifiedKey>> {
-        let (chain, key) = self.wallet.0.get(&self.config.acme_directory)?.issued.get(domain)?;
+        let (chain, key) = self.accounts.0.get(&self.settings.acme_directory)?.issued.get(domain)?;
         certified_key(chain.as_bytes(), key.as_bytes()).ok()
     }
 
     fn install(&self) {
         self.certificates.from_acme.store(Arc::new(
-            self.config.domains.iter().filter_map(|domain| self.held(domain.as_str())).collect(),
+            self.settings.domains.iter().filter_map(|domain| self.held(domain.as_str())).collect(),
         ));
     }
 
-    fn holdings(&mut self) -> &mut Holdings {
-        self.wallet.0.entry(self.config.acme_directory.clone()).or_default()
+    fn account_record(&mut self) -> &mut AccountRecord {
+        self.accounts.0.entry(self.settings.acme_directory.clone()).or_default()
     }
 
     async fn account(&mut self) -> Result<Account> {
         let builder =
-            self.config.acme_ca.as_ref().map_or_else(Account::builder, Account::builder_with_root)?;
-        if let Some(credentials) = &self.holdings().account {
+            self.settings.acme_ca.as_ref().map_or_else(Account::builder, Account::builder_with_root)?;
+        if let Some(credentials) = &self.account_record().account {
             return Ok(builder.from_credentials(serde_json::from_str(credentials)?).await?);
         }
         let contact = self
-            .config
+            .settings
             .contact
             .as_ref()
             .map(|address| format!("mailto:{}", address.trim_start_matches("mailto:")));
@@ -133,9 +132,9 @@ impl Acme {
         let wanted =
             NewAccount { contact: &contact, terms_of_service_agreed: true, only_return_existing: false };
         let (account, credentials) =
-            builder.create(&wanted, self.config.acme_directory.clone(), None).await?;
-        self.holdings().account = Some(serde_json::to_string(&credentials)?);
-        store::save(&self.file, &self.wallet)?;
+            builder.create(&wanted, self.settings.acme_directory.clone(), None).await?;
+        self.account_record().account = Some(serde_json::to_string(&credentials)?);
+        store::save(&self.file, &self.accounts)?;
         Ok(account)
     }
 
@@ -162,8 +161,8 @@ impl Acme {
         let key = order.finalize().await?;
         let chain = order.poll_certificate(&polling).await?;
         certified_key(chain.as_bytes(), key.as_bytes())?;
-        self.holdings().issued.insert(domain.into(), (chain, key));
-        Ok(store::save(&self.file, &self.wallet)?)
+        self.account_record().issued.insert(domain.into(), (chain, key));
+        Ok(store::save(&self.file, &self.accounts)?)
     }
 }
 
@@ -190,6 +189,11 @@ fn renewal_time(certified: &CertifiedKey) -> Option<Seconds> {
 
 #[cfg(test)]
 mod tests {
+    #[test]
+    fn the_default_authority_is_lets_encrypt() {
+        assert_eq!(super::Settings::default().acme_directory, instant_acme::LetsEncrypt::Production.url());
+    }
+
     #[test]
     fn renewal_is_two_thirds_into_a_certificates_life_in_either_form_of_time() {
         let (mut wanted, key) = (rcgen::CertificateParams::default(), rcgen::KeyPair::generate().unwrap());

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 
+use super::settings::CertificatePaths;
 use super::{Certificates, certified_key};
-use crate::config::CertificatePaths;
 
 pub struct CertificateFiles {
     paths: Vec<CertificatePaths>,

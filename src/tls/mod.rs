@@ -2,6 +2,7 @@
 
 mod acme;
 mod files;
+mod settings;
 
 use std::sync::Arc;
 
@@ -16,6 +17,7 @@ use tokio_rustls::TlsAcceptor;
 
 pub use acme::{Acme, Challenges};
 pub use files::CertificateFiles;
+pub use settings::Settings;
 
 pub fn provider() -> Arc<CryptoProvider> {
     Arc::new(rustls::crypto::aws_lc_rs::default_provider())

@@ -2,3 +2,6 @@
 
 pub mod effect;
 pub mod live;
+mod settings;
+
+pub use settings::Settings;

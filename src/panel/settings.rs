@@ -1,0 +1,96 @@
+//! The `[panel]` table of `proxy.toml`.
+
+use std::path::PathBuf;
+use std::str::FromStr;
+
+use serde::Deserialize;
+
+use crate::base::values::{at_least, list, optional};
+use crate::identity::page::Page;
+use crate::identity::patterns::Patterns;
+use crate::rewrite::{Placement, Position};
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    pub log_only: bool,
+    #[serde(deserialize_with = "at_least::<1, _>")]
+    pub links: usize,
+    pub style: Style,
+    pub heading: Option<String>,
+    #[serde(deserialize_with = "optional")]
+    pub selector: Option<CssSelector>,
+    pub position: Position,
+    pub template: Option<PathBuf>,
+    pub stylesheet: Option<PathBuf>,
+    pub show_on: Patterns,
+    pub hide_on: Patterns,
+    pub list_only: Patterns,
+    pub never_list: Patterns,
+    #[serde(deserialize_with = "list")]
+    pub pinned: Vec<Page>,
+    pub site_wide_links: bool,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            log_only: false,
+            links: 5,
+            style: Style::Block,
+            heading: None,
+            selector: None,
+            position: Position::End,
+            template: None,
+            stylesheet: None,
+            show_on: Patterns::default(),
+            hide_on: Patterns::default(),
+            list_only: Patterns::default(),
+            never_list: Patterns::default(),
+            pinned: Vec::new(),
+            site_wide_links: false,
+        }
+    }
+}
+
+impl Settings {
+    pub fn placement(&self) -> Placement {
+        let selector = self.selector.as_ref().map(|selector| selector.parsed.clone());
+        Placement { selector, position: self.position }
+    }
+
+    /// Whether the owner's patterns let a page have a panel.
+    pub fn shows_on(&self, page: &Page) -> bool {
+        !self.hide_on.matches(page) && (self.show_on.is_empty() || self.show_on.matches(page))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Style {
+    Block,
+    Bar,
+    Cards,
+}
+
+#[derive(Clone, Debug)]
+pub struct CssSelector {
+    text: String,
+    parsed: lol_html::Selector,
+}
+
+impl PartialEq for CssSelector {
+    fn eq(&self, other: &Self) -> bool {
+        self.text == other.text
+    }
+}
+
+impl FromStr for CssSelector {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let parsed =
+            text.parse().map_err(|cause| format!("`{text}` is not a usable CSS selector: {cause}"))?;
+        Ok(Self { text: text.into(), parsed })
+    }
+}
