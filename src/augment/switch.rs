@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use serde::{Deserialize, Serialize};
 
 use crate::base::clock::now;
-use crate::base::store::Stored;
+use crate::base::store::{self, Stored};
 
 /// Its version rises with each change and is odd while the panel is off, so that replicas agree by
 /// taking the highest.
@@ -14,7 +14,7 @@ pub struct Switch(AtomicU64);
 
 impl Stored for Switch {
     const KIND: &str = "switch";
-    const VERSION: u32 = 1;
+    const READERS: &[store::Reader<Self>] = &[store::read_as::<Self, _>];
 }
 
 impl Switch {
@@ -33,5 +33,15 @@ impl Switch {
     /// Returns whether that was news.
     pub fn adopt(&self, version: u64) -> bool {
         self.0.fetch_max(version, Relaxed) < version
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_released_switch_is_still_off() {
+        assert!(store::fixtures::upgrade::<Switch>("version-1/switch.awars").is_off());
     }
 }

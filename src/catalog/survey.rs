@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::standing::NotListed;
 use crate::base::clock::{DAY, Seconds};
-use crate::base::store::Stored;
+use crate::base::store::{self, Stored};
 use crate::identity::page::{Page, PageKey};
 use crate::identity::site_url::SiteUrl;
 use crate::message::directives::Directives;
@@ -28,7 +28,7 @@ pub struct Survey {
 
 impl Stored for Survey {
     const KIND: &str = "catalog";
-    const VERSION: u32 = 1;
+    const READERS: &[store::Reader<Self>] = &[store::read_as::<Self, _>];
 }
 
 #[derive(Default, Serialize, Deserialize)]

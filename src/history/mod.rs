@@ -43,7 +43,7 @@ pub struct Traffic {
 
 impl Stored for Traffic {
     const KIND: &str = "import";
-    const VERSION: u32 = 1;
+    const READERS: &[store::Reader<Self>] = &[store::read_as::<Self, _>];
 }
 
 impl Traffic {
@@ -234,5 +234,11 @@ mod tests {
                 && (50..=200).contains(&visits.len())
                 && visits.steps.iter().all(|steps| steps.len() == 2)
         );
+    }
+
+    #[test]
+    fn a_released_import_keeps_its_views_and_its_name() {
+        let import: Traffic = store::fixtures::upgrade("version-1/imports/682ec7b3bda0ef7a.awars");
+        assert_eq!(import.import_name(), "682ec7b3bda0ef7a.awars");
     }
 }

@@ -27,7 +27,7 @@ pub struct VisitorKey([u8; 16]);
 
 impl Stored for VisitorKey {
     const KIND: &str = "key";
-    const VERSION: u32 = 1;
+    const READERS: &[store::Reader<Self>] = &[store::read_as::<Self, _>];
 }
 
 impl VisitorKey {
@@ -96,5 +96,13 @@ mod tests {
         assert!(is_robot(b"curl/8.5.0"));
         assert!(!is_robot(b"Mozilla/5.0 (X11; Linux x86_64; rv:130.0) Gecko/20100101 Firefox/130.0"));
         assert!(!is_robot(b"Mozilla/5.0 (Linux; Android 10; CUBOT) Chrome/120.0 Mobile"));
+    }
+
+    #[test]
+    fn a_released_key_gives_the_same_visitors() {
+        let key: VisitorKey = store::fixtures::upgrade("version-1/visitor.key");
+        let agent = b"Mozilla/5.0 (X11; Linux x86_64) Gecko/20100101 Firefox/1.0";
+        let log = std::fs::read_to_string(store::fixtures::path("version-1/access.log")).unwrap();
+        assert!(log.starts_with(&format!("127.0.0.1 v1.{:016x} ", key.identify(b"127.0.0.1", agent).0)));
     }
 }

@@ -10,7 +10,7 @@ mod rules;
 use serde::{Deserialize, Serialize};
 
 use crate::base::lists::Lists;
-use crate::base::store::Stored;
+use crate::base::store::{self, Stored};
 use crate::identity::page::{Page, PageKey};
 pub use arsim::{Arsim, Similar};
 use blend::Blend;
@@ -46,7 +46,7 @@ pub struct Provenance {
 
 impl Stored for Model {
     const KIND: &str = "model";
-    const VERSION: u32 = 1;
+    const READERS: &[store::Reader<Self>] = &[store::read_as::<Self, _>];
 }
 
 /// A visit so far.
@@ -173,5 +173,23 @@ impl Model {
             (_, rules) => rules.map(|rules| rules.recommend(trail.pages, query.top, wanted)),
         };
         found.unwrap_or_default()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_released_model_of_each_engine_opens() {
+        for (name, engine) in [
+            ("version-1/model.awars", Engine::Blend),
+            ("version-1-engines/wul.awars", Engine::Wul),
+            ("version-1-engines/apriori.awars", Engine::Apriori),
+            ("version-1-engines/arsim.awars", Engine::Arsim),
+        ] {
+            let model: Model = store::fixtures::upgrade(name);
+            assert!(model.engine() == engine && model.supports(engine) && model.has_advice(), "{name}");
+        }
     }
 }

@@ -29,7 +29,7 @@ struct Membership {
 
 impl Stored for Membership {
     const KIND: &str = "replica";
-    const VERSION: u32 = 1;
+    const READERS: &[store::Reader<Self>] = &[store::read_as::<Self, _>];
 }
 
 /// What the other replicas ask of the one that holds the lease.
@@ -220,5 +220,16 @@ impl Member {
         if let Some(mut connection) = self.connection.take() {
             let _ = self.replica.lease.release(&mut connection, self.process);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_released_replica_keeps_its_name() {
+        let membership: Membership = store::fixtures::upgrade("version-1/replica.awars");
+        assert_eq!(membership.replica, 0x8a6b_6670_c26e_b745);
     }
 }

@@ -41,7 +41,7 @@ struct Accounts(BTreeMap<String, AccountRecord>);
 
 impl Stored for Accounts {
     const KIND: &str = "acme";
-    const VERSION: u32 = 1;
+    const READERS: &[store::Reader<Self>] = &[store::read_as::<Self, _>];
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -204,5 +204,12 @@ mod tests {
             key.serialize_pem().as_bytes(),
         );
         assert_eq!(super::renewal_time(&certified.unwrap()), Some(2_524_608_000));
+    }
+
+    #[test]
+    fn a_released_account_keeps_its_certificate() {
+        let super::Accounts(accounts) = crate::base::store::fixtures::upgrade("version-1/acme.awars");
+        let record = &accounts["https://localhost:18210/dir"];
+        assert!(record.account.is_some() && record.issued.contains_key("site.test"));
     }
 }

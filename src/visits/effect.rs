@@ -57,7 +57,7 @@ pub struct Day {
 
 impl Stored for Effect {
     const KIND: &str = "effect";
-    const VERSION: u32 = 1;
+    const READERS: &[store::Reader<Self>] = &[store::read_as::<Self, _>];
 }
 
 #[derive(Clone, Serialize, Deserialize)]

@@ -6,7 +6,7 @@ use dashmap::{DashMap, Entry};
 use serde::{Deserialize, Serialize};
 
 use crate::base::clock::Seconds;
-use crate::base::store::Stored;
+use crate::base::store::{self, Stored};
 use crate::identity::page::PageKey;
 use crate::identity::visitor::{SESSION_TIMEOUT, VisitorId, continues_visit};
 use crate::model::Dwell;
@@ -43,7 +43,7 @@ pub struct SavedVisits(Vec<(VisitorId, Visit)>);
 
 impl Stored for SavedVisits {
     const KIND: &str = "sessions";
-    const VERSION: u32 = 1;
+    const READERS: &[store::Reader<Self>] = &[store::read_as::<Self, _>];
 }
 
 #[derive(Default)]
