@@ -100,7 +100,7 @@ fn no_panel(site: &SiteHandle, advisor: &Advisor, page: &Page) -> Value {
     ];
     let reason = off.into_iter().find_map(|(applies, reason)| applies.then_some(reason));
     reason
-        .or(site.settings.admits(page, &advisor.catalog, advisor.catalog.standing(page.key())).err())
+        .or(site.settings.admits(page, &advisor.catalog, advisor.catalog.status(page.key())).err())
         .map(|reason| reason.to_string())
         .into()
 }

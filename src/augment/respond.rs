@@ -13,7 +13,7 @@ use super::reason::{NoPanel, guarded};
 use super::view::{Inquiry, View};
 use super::{Site, caching, cookies};
 use crate::access_log::Ident;
-use crate::catalog::{NotListed, Standing, Tip};
+use crate::catalog::{NotListed, PageStatus, Tip};
 use crate::fleet::Lookup;
 use crate::identity::page::PageKey;
 use crate::message::body::ByteBody;
@@ -50,7 +50,7 @@ pub(super) fn concerns_a_page<B>(site: &Site, inquiry: &Inquiry, response: &Resp
         let has_moved = matches!(status, StatusCode::MOVED_PERMANENTLY | StatusCode::PERMANENT_REDIRECT);
         if view.is_public() {
             site.state.tip(Tip::Doubt(key));
-        } else if has_moved && view.standing.is_none() && matches!(view.ident, Ident::Person(_)) {
+        } else if has_moved && view.status.is_none() && matches!(view.ident, Ident::Person(_)) {
             site.state.tip(Tip::Visited { page, referrer: view.referrer(site, inquiry) });
         }
     }
@@ -162,22 +162,22 @@ fn start_visit(inquiry: &mut Inquiry, head: &mut Parts) {
 /// For a page that a visitor has received as 200.
 fn tell_catalog(site: &Site, inquiry: &Inquiry, view: &View, headers: &HeaderMap) {
     let Some((page, key)) = view.page.as_ref().zip(view.key) else { return };
-    match view.standing {
-        Some(Standing::Public(_)) if Directives::from_headers(headers).noindex => {
+    match view.status {
+        Some(PageStatus::Public(_)) if Directives::from_headers(headers).noindex => {
             site.state.tip(Tip::Doubt(key))
         }
-        Some(Standing::Public(_)) => {}
+        Some(PageStatus::Public(_)) => {}
         // It has been published since it was refused.
-        Some(Standing::MovedTo(_) | Standing::Not(NotListed::Status(_) | NotListed::Redirects))
+        Some(PageStatus::MovedTo(_) | PageStatus::Not(NotListed::Status(_) | NotListed::Redirects))
             if inquiry.is_anonymous() =>
         {
             site.state.tip(Tip::Doubt(key));
         }
-        standing => {
+        status => {
             if inquiry.is_anonymous() && site.state.open_pages.get(&inquiry.at_host(key)).is_none() {
                 site.state.open_pages.insert(inquiry.at_host(key), ());
             }
-            let may_be_unvisited = matches!(standing, None | Some(Standing::Not(NotListed::Pending)));
+            let may_be_unvisited = matches!(status, None | Some(PageStatus::Not(NotListed::Pending)));
             if may_be_unvisited && matches!(view.ident, Ident::Person(_)) {
                 site.state.tip(Tip::Visited { page: page.clone(), referrer: view.referrer(site, inquiry) });
             }
@@ -289,7 +289,7 @@ impl Offer {
     fn render(&self, facts: &Facts) -> Result<Vec<u8>, NoPanel> {
         let (settings, language) = (&self.site.settings, facts.language.as_deref());
         let listings = self.view.advisor.catalog.listings();
-        let own = self.view.standing.and_then(Standing::listing).map(|listing| &listings[listing as usize]);
+        let own = self.view.status.and_then(PageStatus::listing).map(|listing| &listings[listing as usize]);
         if facts.has_password_field && !own.is_some_and(|own| own.has_login_box) {
             return Err(NoPanel::PasswordForm);
         }

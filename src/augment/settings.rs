@@ -5,7 +5,7 @@ use std::str::FromStr;
 use anyhow::Result;
 
 use super::NoPanel;
-use crate::catalog::{Catalog, Standing};
+use crate::catalog::{Catalog, PageStatus};
 use crate::config::Config;
 use crate::identity::hosts::{SiteHosts, is_nameless};
 use crate::identity::page::{Page, PageKey};
@@ -57,13 +57,13 @@ impl Settings {
     }
 
     /// Whether a page may have a panel, whoever asks for it.
-    pub fn admits(&self, page: &Page, catalog: &Catalog, standing: Option<Standing>) -> Result<(), NoPanel> {
+    pub fn admits(&self, page: &Page, catalog: &Catalog, status: Option<PageStatus>) -> Result<(), NoPanel> {
         let panel = &self.config.panel;
         if catalog.site.as_ref().is_some_and(|site| !site.contains(page)) {
             Err(NoPanel::OutsideSite)
         } else if !panel.shows_on(page) {
             Err(NoPanel::Excluded)
-        } else if standing.is_some_and(Standing::is_refused) {
+        } else if status.is_some_and(PageStatus::is_refused) {
             Err(NoPanel::Refused)
         } else {
             Ok(())

@@ -10,7 +10,7 @@ use super::reason::{NoPanel, guarded};
 use super::{Site, cookies};
 use crate::access_log::Ident;
 use crate::base::clock::{Seconds, now};
-use crate::catalog::Standing;
+use crate::catalog::PageStatus;
 use crate::identity::hosts::is_same_site;
 use crate::identity::page::{Page, PageKey, looks_like_asset, split_absolute};
 use crate::identity::visitor::{VisitorId, is_robot};
@@ -142,7 +142,7 @@ impl Inquiry {
 
     fn expects_panel(&self, site: &Site) -> bool {
         let view = View::new(site, self);
-        let is_page = matches!(view.standing, Some(Standing::Public(_))) || self.is_navigation();
+        let is_page = matches!(view.status, Some(PageStatus::Public(_))) || self.is_navigation();
         let has_links = |history: &VisitSoFar| {
             view.occasion(site, history).is_some_and(|occasion| !view.advisor.links(occasion).is_empty())
         };
@@ -157,7 +157,7 @@ pub struct View {
     pub advisor: Arc<Advisor>,
     pub page: Option<Page>,
     pub key: Option<PageKey>,
-    pub standing: Option<Standing>,
+    pub status: Option<PageStatus>,
     pub ident: Ident,
     /// Whose history the panel may use. A prefetch has one, though it is not a view.
     visitor: Option<VisitorId>,
@@ -173,14 +173,7 @@ impl View {
             None => Ident::Robot,
             Some(visitor) => Ident::of_purpose(inquiry.purpose).unwrap_or(Ident::Person(visitor)),
         };
-        Self {
-            standing: key.and_then(|key| advisor.catalog.standing(key)),
-            advisor,
-            page,
-            key,
-            ident,
-            visitor,
-        }
+        Self { status: key.and_then(|key| advisor.catalog.status(key)), advisor, page, key, ident, visitor }
     }
 
     /// Whether the request and the page allow a panel, should the answer be 200 HTML.
@@ -194,7 +187,7 @@ impl View {
         unless(self.ident == Ident::OtherHost, NoPanel::OtherHost)?;
         unless(inquiry.has_authorization, NoPanel::Authorization)?;
         let (page, key) = self.page.as_ref().zip(self.key).ok_or(NoPanel::OutsideSite)?;
-        site.settings.admits(page, &self.advisor.catalog, self.standing)?;
+        site.settings.admits(page, &self.advisor.catalog, self.status)?;
         unless(
             !self.is_public()
                 && !inquiry.is_anonymous()
@@ -204,7 +197,7 @@ impl View {
     }
 
     pub fn is_public(&self) -> bool {
-        matches!(self.standing, Some(Standing::Public(_)))
+        matches!(self.status, Some(PageStatus::Public(_)))
     }
 
     /// The visit's earlier pages, unless they may be someone else's.

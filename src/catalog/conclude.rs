@@ -3,9 +3,9 @@
 use foldhash::HashMap;
 
 use super::reach::{Reach, assess, index_twin};
-use super::standing::{NotListed, Standing};
+use super::status::{NotListed, PageStatus};
 use super::structure::Structure;
-use super::survey::{Content, Entry, Finding, Survey};
+use super::survey::{Content, Finding, Survey, SurveyedPage};
 use super::{Catalog, Listing, Policy, Progress, titles};
 use crate::base::lists::Lists;
 use crate::identity::page::{Page, PageKey};
@@ -53,25 +53,25 @@ impl Catalog {
         });
         let listings: Vec<Listing> = listings.collect();
 
-        let standing =
+        let status =
             |index: usize| match (verdicts[index], destination(&verdicts, index).map(|end| listing_at[&end]))
             {
-                (Own::Not(reason), _) => Standing::Not(reason),
+                (Own::Not(reason), _) => PageStatus::Not(reason),
                 (Own::RedirectsTo(_), listing) => {
-                    listing.map_or(Standing::Not(NotListed::Redirects), Standing::MovedTo)
+                    listing.map_or(PageStatus::Not(NotListed::Redirects), PageStatus::MovedTo)
                 }
-                (_, listing) => listing.map_or(Standing::Not(NotListed::Pending), Standing::Public),
+                (_, listing) => listing.map_or(PageStatus::Not(NotListed::Pending), PageStatus::Public),
             };
-        let mut standings: HashMap<PageKey, Standing> =
-            survey.pages.keys().copied().zip((0..).map(standing)).collect();
+        let mut statuses: HashMap<PageKey, PageStatus> =
+            survey.pages.keys().copied().zip((0..).map(status)).collect();
         for (listing, number) in listings.iter().zip(0..) {
             let never_fetched =
                 |twin: &Page| survey.pages.get(&twin.key()).is_none_or(|entry| entry.finding.is_none());
             if let Some(twin) = index_twin(&listing.page).filter(never_fetched) {
-                standings.insert(twin.key(), Standing::Public(number));
+                statuses.insert(twin.key(), PageStatus::Public(number));
             }
         }
-        let listing_of = |page: PageKey| standings.get(&page)?.listing();
+        let listing_of = |page: PageKey| statuses.get(&page)?.listing();
         let mut last_linked_from = vec![u32::MAX; listings.len()];
         let mut links = Lists::default();
         for (listing, own) in listings.iter().zip(0..) {
@@ -86,7 +86,7 @@ impl Catalog {
             .collect();
         let keywords: Vec<&[u32]> = public.iter().map(|(.., content)| &content.keywords[..]).collect();
         let structure = Structure::new(&listings, &links, &next, &keywords);
-        let is_turned_away = |(entry, verdict): &(&Entry, &Own)| matches!(verdict, Own::Not(reason) if entry.finding.is_some() || *reason == NotListed::Disallowed);
+        let is_turned_away = |(entry, verdict): &(&SurveyedPage, &Own)| matches!(verdict, Own::Not(reason) if entry.finding.is_some() || *reason == NotListed::Disallowed);
         let turned_away = survey
             .pages
             .values()
@@ -99,13 +99,13 @@ impl Catalog {
             site: survey.site.clone(),
             progress: Progress::Starting,
             structure,
-            standings,
+            statuses,
             listings,
         }
     }
 }
 
-fn judge(entry: &Entry, reach: Reach, login_box: Option<u64>, survey: &Survey) -> Own {
+fn judge(entry: &SurveyedPage, reach: Reach, login_box: Option<u64>, survey: &Survey) -> Own {
     Own::Not(match (&entry.finding, reach) {
         (Some(Finding::Refused(reason)), _) => *reason,
         (Some(Finding::Redirect(target)), _) => {
@@ -131,20 +131,20 @@ fn judge(entry: &Entry, reach: Reach, login_box: Option<u64>, survey: &Survey) -
 /// a page with another title has just the same.
 fn site_wide_password_forms(survey: &Survey) -> Option<u64> {
     let front = front_page(survey)?;
-    let mut contents = survey.pages.values().filter_map(Entry::content);
+    let mut contents = survey.pages.values().filter_map(SurveyedPage::content);
     front.password_forms.filter(|_| {
         contents.any(|other| other.password_forms == front.password_forms && other.title != front.title)
     })
 }
 
 fn front_page(survey: &Survey) -> Option<&Content> {
-    let follow = |entry: &&Entry| match &entry.finding {
+    let follow = |entry: &&SurveyedPage| match &entry.finding {
         Some(Finding::Redirect(Some(target))) => survey.pages.get(&target.key()),
         _ => None,
     };
     std::iter::successors(survey.pages.get(&survey.root()?.key()), follow)
         .take(MAX_ALIAS_HOPS)
-        .find_map(Entry::content)
+        .find_map(SurveyedPage::content)
 }
 
 fn public_pages<'a>(

@@ -12,7 +12,7 @@ mod reach;
 mod scope;
 mod settings;
 mod sitemap;
-mod standing;
+mod status;
 mod structure;
 mod survey;
 mod titles;
@@ -28,7 +28,7 @@ pub use discover::public_url as discover_public_url;
 pub use fetch::{Answer, Fetcher, Wanted};
 pub use inspect::read_head;
 pub use settings::{Policy, Settings};
-pub use standing::{NotListed, Standing};
+pub use status::{NotListed, PageStatus};
 use structure::Structure;
 pub use survey::{Survey, robots_allow};
 
@@ -39,7 +39,7 @@ pub struct Catalog {
     pub structure: Structure,
     /// Pages that were fetched and are not public, or that robots.txt disallows.
     pub turned_away: Vec<Page>,
-    standings: HashMap<PageKey, Standing>,
+    statuses: HashMap<PageKey, PageStatus>,
     listings: Vec<Listing>,
 }
 
@@ -71,13 +71,13 @@ pub enum Progress {
 
 impl Catalog {
     /// `None` for a page that the catalog has never heard of.
-    pub fn standing(&self, page: PageKey) -> Option<Standing> {
-        self.standings.get(&page).copied()
+    pub fn status(&self, page: PageKey) -> Option<PageStatus> {
+        self.statuses.get(&page).copied()
     }
 
     /// The place in [`Self::listings`] of a page, or of the page that it is an alias of.
     pub fn listing_of(&self, page: PageKey) -> Option<u32> {
-        self.standing(page)?.listing()
+        self.status(page)?.listing()
     }
 
     pub fn listings(&self) -> &[Listing] {
@@ -90,16 +90,16 @@ impl Catalog {
 
     /// [`Self::why_not_listed`] for every page that the catalog has heard of.
     pub fn verdicts(&self) -> impl Iterator<Item = Option<NotListed>> {
-        self.standings.keys().map(|&page| self.why_not_listed(page))
+        self.statuses.keys().map(|&page| self.why_not_listed(page))
     }
 
     /// Why a page is never linked to. `None` if it may be.
     pub fn why_not_listed(&self, page: PageKey) -> Option<NotListed> {
-        match self.standing(page) {
-            Some(Standing::Public(listing) | Standing::MovedTo(listing)) => {
+        match self.status(page) {
+            Some(PageStatus::Public(listing) | PageStatus::MovedTo(listing)) => {
                 self.listings[listing as usize].withheld
             }
-            Some(Standing::Not(reason)) => Some(reason),
+            Some(PageStatus::Not(reason)) => Some(reason),
             None => Some(NotListed::Unlinked),
         }
     }
@@ -107,7 +107,7 @@ impl Catalog {
     /// Whether the page has been looked at and will not be linked to.
     pub fn rules_out(&self, name: &str) -> bool {
         let key = PageKey::of(name);
-        self.standing(key).is_some()
+        self.status(key).is_some()
             && !matches!(self.why_not_listed(key), None | Some(NotListed::Pending | NotListed::Unreachable))
     }
 

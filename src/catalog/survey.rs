@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use super::standing::NotListed;
+use super::status::NotListed;
 use crate::base::clock::{DAY, Seconds};
 use crate::base::store::{self, Stored};
 use crate::identity::page::{Page, PageKey};
@@ -23,7 +23,7 @@ pub struct Survey {
     pub(super) robots: Option<Vec<u8>>,
     pub(super) robots_due: Seconds,
     pub(super) sitemaps: BTreeMap<Page, Sitemap>,
-    pub(super) pages: IndexMap<PageKey, Entry, foldhash::fast::RandomState>,
+    pub(super) pages: IndexMap<PageKey, SurveyedPage, foldhash::fast::RandomState>,
 }
 
 impl Stored for Survey {
@@ -40,7 +40,7 @@ pub(super) struct Sitemap {
 }
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Entry {
+pub(super) struct SurveyedPage {
     pub page: Page,
     /// A person has loaded it as a page, so fetching it does nothing new to the site.
     pub visited: bool,
@@ -85,7 +85,7 @@ pub(super) struct Content {
     pub keywords: Vec<u32>,
 }
 
-impl Entry {
+impl SurveyedPage {
     pub fn content(&self) -> Option<&Content> {
         match &self.finding {
             Some(Finding::Html(content)) => Some(content),
@@ -96,13 +96,13 @@ impl Entry {
 
 impl Survey {
     /// The page's entry, made if there are fewer than `limit`.
-    pub(super) fn enter(&mut self, page: &Page, limit: usize) -> Option<&mut Entry> {
+    pub(super) fn enter(&mut self, page: &Page, limit: usize) -> Option<&mut SurveyedPage> {
         let has_room = self.pages.len() < limit;
         match self.pages.entry(page.key()) {
             indexmap::map::Entry::Occupied(entry) => Some(entry.into_mut()),
             indexmap::map::Entry::Vacant(entry) => has_room.then(|| {
                 let page = page.clone();
-                entry.insert(Entry {
+                entry.insert(SurveyedPage {
                     page,
                     visited: false,
                     finding: None,
@@ -119,7 +119,7 @@ impl Survey {
 
     /// The pages that a page links to, in order.
     pub fn links_on(&self, page: PageKey) -> impl Iterator<Item = PageKey> {
-        let content = self.pages.get(&page).and_then(Entry::content).into_iter();
+        let content = self.pages.get(&page).and_then(SurveyedPage::content).into_iter();
         content.flat_map(|content| content.links.iter().copied().chain(content.next.iter().map(Page::key)))
     }
 

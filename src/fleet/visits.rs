@@ -83,7 +83,7 @@ impl SharedVisits {
         };
         if visit.shared_in == period as u16 || self.quota.fetch_update(Relaxed, Relaxed, admit).is_ok() {
             visit.shared_in = period as u16;
-            self.send(Errand::Set(visitor, postcard::to_stdvec(visit).unwrap_or_default()));
+            self.send(Errand::Set(visitor, visit.to_bytes()));
         }
     }
 
@@ -133,7 +133,7 @@ impl Link {
                 if let Errand::Get { due, reply, .. } = errand {
                     self.is_late.fetch_and(now > due, Relaxed);
                     let _ = reply.send(if let Value::BulkString(bytes) = value {
-                        postcard::from_bytes(&bytes).ok()
+                        Visit::from_bytes(&bytes)
                     } else {
                         None
                     });

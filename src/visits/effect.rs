@@ -5,8 +5,9 @@
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
+use super::version_1;
 use crate::base::clock::{DAY, Seconds};
 use crate::base::data_dir::{DataDir, files_in};
 use crate::base::store::{self, Stored};
@@ -20,7 +21,7 @@ pub const MIN_VISITS: u64 = 200;
 const CRITICAL_VALUE: f64 = 2.30;
 
 /// From the first page of a visit that had links to show.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
 pub struct Counts {
     pub visits: u64,
     pub pages: u64,
@@ -39,16 +40,16 @@ impl Counts {
     }
 }
 
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize)]
 pub struct Effect {
     /// One for each holdout share that has been in force, the latest last. Groups from different
     /// periods cannot be compared.
-    trials: Vec<Trial>,
+    pub(super) trials: Vec<Trial>,
     /// By days since 1970.
     pub days: BTreeMap<u32, Day>,
 }
 
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Default, Serialize)]
 pub struct Day {
     pub views: u64,
     /// With the panel, and without.
@@ -57,14 +58,14 @@ pub struct Day {
 
 impl Stored for Effect {
     const KIND: &str = "effect";
-    const READERS: &[store::Reader<Self>] = &[store::read_as::<Self, _>];
+    const READERS: &[store::Reader<Self>] = &[store::read_as::<version_1::Effect, _>];
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Serialize)]
 pub struct Trial {
     pub holdout: Share,
     /// With the panel, and without.
-    groups: [Vec<Counts>; 2],
+    pub(super) groups: [Vec<Counts>; 2],
 }
 
 #[derive(Debug, Serialize)]

@@ -3,8 +3,9 @@
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use dashmap::{DashMap, Entry};
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
+use super::version_1;
 use crate::base::clock::Seconds;
 use crate::base::store::{self, Stored};
 use crate::identity::page::PageKey;
@@ -21,29 +22,29 @@ pub struct LiveVisits {
     capacity: usize,
 }
 
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize)]
 pub struct Visit {
-    started: Seconds,
-    last_seen: Seconds,
-    views: u32,
+    pub(super) started: Seconds,
+    pub(super) last_seen: Seconds,
+    pub(super) views: u32,
     /// One of its pages has had links.
-    is_counted: bool,
+    pub(super) is_counted: bool,
     /// The period in which this replica last put it in Redis.
     #[serde(skip)]
     pub shared_in: u16,
-    /// Distinct, the most recent last.
-    pages: Vec<PageKey>,
+    /// Its distinct pages, the most recent last.
+    pub(super) pages: Vec<PageKey>,
     /// The links that the last page had.
-    offered: Box<[PageKey]>,
+    pub(super) offered: Box<[PageKey]>,
 }
 
 /// The visits that were live when the proxy stopped.
-#[derive(Default, Serialize, Deserialize)]
-pub struct SavedVisits(Vec<(VisitorId, Visit)>);
+#[derive(Default, Serialize)]
+pub struct SavedVisits(pub(super) Vec<(VisitorId, Visit)>);
 
 impl Stored for SavedVisits {
     const KIND: &str = "sessions";
-    const READERS: &[store::Reader<Self>] = &[store::read_as::<Self, _>];
+    const READERS: &[store::Reader<Self>] = &[store::read_as::<version_1::SavedVisits, _>];
 }
 
 #[derive(Default)]
@@ -54,6 +55,15 @@ pub struct VisitSoFar {
 }
 
 impl Visit {
+    /// The visit as replicas share it.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        postcard::to_stdvec(self).unwrap_or_default()
+    }
+
+    pub fn from_bytes(bytes: &[u8]) -> Option<Self> {
+        store::read_as::<version_1::Visit, _>(bytes).ok()
+    }
+
     /// Either may have pages that the other lacks, if a replica once went without Redis.
     fn merge(&mut self, mut other: Self) {
         other.shared_in = self.shared_in;

@@ -3,5 +3,6 @@
 pub mod effect;
 pub mod live;
 mod settings;
+mod version_1;
 
 pub use settings::Settings;

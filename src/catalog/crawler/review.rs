@@ -5,7 +5,7 @@ use tokio::time::Instant;
 use super::{Crawler, DUTY_CYCLE, LEAD_INTERVAL};
 use crate::base::clock::{DAY, now};
 use crate::catalog::reach::{Reach, assess};
-use crate::catalog::survey::{Entry, MAX_PAGES};
+use crate::catalog::survey::{MAX_PAGES, SurveyedPage};
 use crate::catalog::{Catalog, Progress};
 
 impl Crawler {
@@ -35,7 +35,7 @@ impl Crawler {
             self.forget_strays(&reach);
             reach = assess(&mut self.survey, &self.setup.policy);
         }
-        let is_new = |entry: &Entry| entry.due == 0;
+        let is_new = |entry: &SurveyedPage| entry.due == 0;
         let unfetched = self
             .survey
             .pages
@@ -78,7 +78,8 @@ impl Crawler {
     /// Makes room by dropping pages that cannot be listed, except the most visited.
     fn forget_strays(&mut self, reach: &[Reach]) {
         let mut reach = reach.iter();
-        let is_popular = |entry: &Entry| entry.rank.is_some_and(|rank| (rank as usize) < MAX_PAGES / 10);
+        let is_popular =
+            |entry: &SurveyedPage| entry.rank.is_some_and(|rank| (rank as usize) < MAX_PAGES / 10);
         self.survey
             .pages
             .retain(|_, entry| reach.next().is_some_and(|reach| reach.is_findable()) || is_popular(entry));

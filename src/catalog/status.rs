@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Standing {
+pub enum PageStatus {
     /// The page is this listing, under its own address or an alias.
     Public(u32),
     /// It redirects outsiders to this listing, and may show others something private.
@@ -43,7 +43,7 @@ pub enum NotListed {
     Excluded,
 }
 
-impl Standing {
+impl PageStatus {
     pub fn listing(self) -> Option<u32> {
         match self {
             Self::Public(listing) | Self::MovedTo(listing) => Some(listing),
