@@ -41,6 +41,7 @@ mod mining;
 mod model;
 mod panel;
 mod proxy;
+mod recommend;
 mod rewrite;
 mod serve;
 mod tls;

@@ -39,14 +39,14 @@ const METRICS: [(&str, &str, Reading); 15] = [
     }),
     ("live_visits", "Visits held in memory.", |site| site.state.sessions.count() as u64),
     ("model_visits", "Visits that the model was mined from.", |site| {
-        site.state.advisor().model.provenance.sessions.into()
+        site.state.recommender().model.provenance.sessions.into()
     }),
-    ("model_rules", "Rules in the model.", |site| site.state.advisor().model.rule_count() as u64),
+    ("model_rules", "Rules in the model.", |site| site.state.recommender().model.rule_count() as u64),
     ("catalog_listed_pages", "Pages that may be recommended.", |site| {
-        site.state.advisor().catalog.listed_pages() as u64
+        site.state.recommender().catalog.listed_pages() as u64
     }),
     ("catalog_complete", "1 once every page due a first fetch has had it.", |site| {
-        (site.state.advisor().catalog.progress == Progress::Complete).into()
+        (site.state.recommender().catalog.progress == Progress::Complete).into()
     }),
 ];
 

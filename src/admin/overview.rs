@@ -18,11 +18,11 @@ const DAYS_SHOWN: u32 = 30;
 
 pub fn overview(site: &SiteHandle, _: &Query) -> Result<Value, Refused> {
     let (state, config, now) = (&site.state, &site.settings.config, now());
-    let (advisor, effect) = (state.advisor(), lock(&state.effect).clone());
+    let (recommender, effect) = (state.recommender(), lock(&state.effect).clone());
     let effect = effect
         .of_fleet(&config.data_dir())
         .map_err(|fault| Refused(StatusCode::INTERNAL_SERVER_ERROR, format!("{fault:#}")))?;
-    let (model, catalog) = (&advisor.model, &advisor.catalog);
+    let (model, catalog) = (&recommender.model, &recommender.catalog);
 
     let mut reasons: Vec<_> = state.outcomes.reasons().filter(|&(_, count)| count > 0).collect();
     reasons.sort_by_key(|&(_, count)| std::cmp::Reverse(count));

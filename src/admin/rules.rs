@@ -21,7 +21,7 @@ pub fn search_for(text: &str) -> Result<Regex, Refused> {
 }
 
 pub fn list(site: &SiteHandle, query: &Query) -> Result<Value, Refused> {
-    let (model, search) = (&site.state.advisor().model, query.get("q").unwrap_or_default());
+    let (model, search) = (&site.state.recommender().model, query.get("q").unwrap_or_default());
     let (pattern, sort) =
         (search_for(search)?, query.get("sort").filter(|&sort| sort == "count").unwrap_or("confidence"));
     let matches: Vec<bool> = model.names().map(|name| pattern.is_match(name)).collect();
@@ -45,13 +45,13 @@ pub fn list(site: &SiteHandle, query: &Query) -> Result<Value, Refused> {
 }
 
 pub fn lattice(site: &SiteHandle, query: &Query) -> Result<String, Refused> {
-    let advisor = site.state.advisor();
+    let recommender = site.state.recommender();
     let failed = |fault: String| Refused(StatusCode::NOT_FOUND, fault);
-    let &page = advisor
+    let &page = recommender
         .in_model(query.page()?.key())
         .first()
         .ok_or_else(|| failed("The model does not know that page.".into()))?;
-    let (lattice, names) = mining::lattice_around(&advisor.model, page, DRAWN_CONCEPTS / 2)
+    let (lattice, names) = mining::lattice_around(&recommender.model, page, DRAWN_CONCEPTS / 2)
         .map_err(|fault| failed(fault.to_string()))?;
     Diagram::new(&lattice, &names, None, DRAWN_CONCEPTS / 2).svg().map_err(|fault| failed(fault.to_string()))
 }

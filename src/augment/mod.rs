@@ -2,7 +2,6 @@
 //!
 //! Whatever fails here, the visitor gets the origin's page and a [`NoPanel`] says why.
 
-mod advisor;
 mod assets;
 mod caching;
 mod cookies;
@@ -22,7 +21,6 @@ use http::{Request, Response};
 use tower_service::Service;
 
 use crate::message::body::ByteBody;
-pub use advisor::{Advisor, Occasion};
 pub use logged::AugmentedBody;
 pub use reason::NoPanel;
 pub use settings::{Personalize, Settings};

@@ -7,13 +7,12 @@ use http::response::Parts;
 use http::{HeaderMap, Method, Response, StatusCode};
 
 use super::Personalize;
-use super::advisor::Occasion;
 use super::logged::{AugmentedBody, Content, Entry};
 use super::reason::{NoPanel, guarded};
 use super::view::{Inquiry, View};
 use super::{Site, caching, cookies};
 use crate::access_log::Ident;
-use crate::catalog::{NotListed, PageStatus, Tip};
+use crate::catalog::{ListingId, NotListed, PageStatus, Tip};
 use crate::fleet::Lookup;
 use crate::identity::page::PageKey;
 use crate::message::body::ByteBody;
@@ -22,8 +21,8 @@ use crate::message::coding::{Accepted, Coding};
 use crate::message::directives::Directives;
 use crate::message::fields::{charset, has_member, is_attachment, is_html, value};
 use crate::message::purpose::Purpose;
-use crate::model::Engine;
 use crate::panel::Surroundings;
+use crate::recommend::LinkQuery;
 use crate::rewrite::{Facts, Format, Replay, Rewritten, Unsuitable};
 use crate::visits::live::VisitSoFar;
 
@@ -89,7 +88,7 @@ pub(super) async fn to_page<B: ByteBody>(
     if head.status == StatusCode::OK && inquiry.method == Method::GET && view.ident != Ident::OtherHost {
         tell_catalog(&site, &inquiry, &view, &head.headers);
     }
-    let (ident, key) = (view.ident, view.key.map(|key| view.advisor.catalog.canonical_key(key)));
+    let (ident, key) = (view.ident, view.key.map(|key| view.recommender.catalog.canonical_key(key)));
     // A cache would hand the held-out form of a shared page to everyone.
     let (is_held_out, is_compared) =
         (view.is_held_out(&site) && !stays_shared, !stays_shared || config.holdout.fraction() == 0.0);
@@ -244,13 +243,12 @@ fn links(
     view: &View,
     history: &VisitSoFar,
     language: Option<&str>,
-) -> Result<Vec<u32>, NoPanel> {
-    let links =
-        view.occasion(site, history).map(|occasion| view.advisor.links(Occasion { language, ..occasion }));
+) -> Result<Vec<ListingId>, NoPanel> {
+    let links = view
+        .link_query(site, history)
+        .map(|link_query| view.recommender.links(LinkQuery { language, ..link_query }));
     let why_none = || {
-        if view.advisor.model.has_advice()
-            || !view.advisor.catalog.structure.related.items().is_empty()
-                && view.advisor.engine(site.settings.config.mining.engine) == Engine::Blend
+        if view.recommender.model.has_advice() || view.recommender.has_structural_links(&site.settings.links)
         {
             NoPanel::NoLinks
         } else {
@@ -265,14 +263,14 @@ struct Offer {
     site: Arc<Site>,
     view: View,
     history: VisitSoFar,
-    links: Vec<u32>,
+    links: Vec<ListingId>,
     https: bool,
     host: http::HeaderValue,
 }
 
 impl Offer {
     fn keys(&self) -> impl Iterator<Item = PageKey> {
-        self.links.iter().map(|&link| self.view.advisor.catalog.listings()[link as usize].key)
+        self.links.iter().map(|&link| self.view.recommender.catalog.listing(link).key)
     }
 
     fn conclude(self, found: Result<&Facts, Unsuitable>) -> Option<Vec<u8>> {
@@ -288,8 +286,8 @@ impl Offer {
 
     fn render(&self, facts: &Facts) -> Result<Vec<u8>, NoPanel> {
         let (settings, language) = (&self.site.settings, facts.language.as_deref());
-        let listings = self.view.advisor.catalog.listings();
-        let own = self.view.status.and_then(PageStatus::listing).map(|listing| &listings[listing as usize]);
+        let listings = self.view.recommender.catalog.listings();
+        let own = self.view.status.and_then(PageStatus::listing).map(|listing| &listings[listing.index()]);
         if facts.has_password_field && !own.is_some_and(|own| own.has_login_box) {
             return Err(NoPanel::PasswordForm);
         }
@@ -298,7 +296,7 @@ impl Offer {
             .then(|| links(&self.site, &self.view, &self.history, language))
             .transpose()?;
         let links: Vec<_> =
-            relinked.as_ref().unwrap_or(&self.links).iter().map(|&link| &listings[link as usize]).collect();
+            relinked.as_ref().unwrap_or(&self.links).iter().map(|&link| &listings[link.index()]).collect();
         let base = facts.has_base.then(|| match &settings.config.public_url {
             Some(site) => site.base().to_owned(),
             None => format!(

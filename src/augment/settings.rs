@@ -8,8 +8,9 @@ use super::NoPanel;
 use crate::catalog::{Catalog, PageStatus};
 use crate::config::Config;
 use crate::identity::hosts::{SiteHosts, is_nameless};
-use crate::identity::page::{Page, PageKey};
+use crate::identity::page::Page;
 use crate::panel::Panel;
+use crate::recommend;
 use crate::rewrite::Rewriter;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -37,7 +38,7 @@ pub struct Settings {
     /// The path under which the panel's assets are served.
     pub(super) assets: String,
     pub(super) hosts: SiteHosts,
-    pub(super) pinned: Vec<PageKey>,
+    pub links: recommend::Settings,
     pub(super) panel: Panel,
     pub(super) rewriter: Rewriter,
 }
@@ -49,7 +50,7 @@ impl Settings {
         Ok(Self {
             config: config.clone(),
             hosts: config.host_names(),
-            pinned: config.panel.pinned.iter().map(|page| page.key()).collect(),
+            links: config.link_settings(),
             panel: Panel::new(&config.panel, &assets)?,
             rewriter: Rewriter::new(config.panel.placement()),
             assets,

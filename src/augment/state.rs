@@ -6,16 +6,18 @@ use std::sync::{Arc, Mutex, Once};
 use arc_swap::ArcSwap;
 use tokio::sync::mpsc;
 
-use super::advisor::Advisor;
 use super::reason::Outcomes;
 use super::switch::Switch;
 use crate::access_log::AccessLog;
+use crate::base::clock::now;
 use crate::base::sync::lock;
-use crate::catalog::{Catalog, Notice, Tip};
+use crate::catalog::{Catalog, Notice, SiteGraph, Tip};
 use crate::fleet::Replica;
 use crate::identity::page::PageKey;
 use crate::identity::visitor::VisitorKey;
 use crate::model::Model;
+use crate::recommend::Recommender;
+use crate::recommend::RelatedCatalog;
 use crate::visits::effect::Effect;
 use crate::visits::live::LiveVisits;
 
@@ -35,8 +37,8 @@ pub struct SiteState {
     pub mining_is_wanted: AtomicBool,
     /// Never waited for: a notice that finds the queue full is dropped, and comes again.
     pub notices: mpsc::Sender<Notice>,
-    advisor: ArcSwap<Advisor>,
-    /// Held while the advisor is replaced, so that a new model and a new catalog both get in.
+    recommender: ArcSwap<Recommender>,
+    /// Held while the recommender is replaced, so that a new model and a new catalog both get in.
     replacing: Mutex<()>,
     views: AtomicU64,
     /// Pages outside the catalog that a visitor without cookies has received as 200. By host too,
@@ -58,7 +60,7 @@ impl SiteState {
             is_in_step: false.into(),
             mining_is_wanted: false.into(),
             notices,
-            advisor: ArcSwap::default(),
+            recommender: ArcSwap::default(),
             replacing: Mutex::default(),
             views: AtomicU64::new(0),
             open_pages: quick_cache::sync::Cache::new(REMEMBERED_PAGES),
@@ -87,19 +89,21 @@ impl SiteState {
         self.views() + self.replica.as_ref().map_or(0, |replica| replica.outbox.received())
     }
 
-    pub fn advisor(&self) -> Arc<Advisor> {
-        self.advisor.load_full()
+    pub fn recommender(&self) -> Arc<Recommender> {
+        self.recommender.load_full()
     }
 
     pub fn set_model(&self, model: Arc<Model>) {
         model.warm_up();
         let _replacing = lock(&self.replacing);
-        self.advisor.store(Arc::new(Advisor::new(model, self.advisor().catalog.clone())));
+        self.recommender.store(Arc::new(self.recommender().with_model(model, now())));
     }
 
-    pub fn set_catalog(&self, catalog: Catalog) {
+    pub fn set_catalog(&self, catalog: Catalog, graph: SiteGraph) {
+        let catalog = RelatedCatalog::new(catalog, &graph);
+        drop(graph);
         let _replacing = lock(&self.replacing);
-        self.advisor.store(Arc::new(Advisor::new(self.advisor().model.clone(), Arc::new(catalog))));
+        self.recommender.store(Arc::new(Recommender::new(self.recommender().model.clone(), catalog, now())));
     }
 
     /// Page views by people since the start.

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use http::header::{AUTHORIZATION, COOKIE, HOST, IF_MODIFIED_SINCE, IF_NONE_MATCH, REFERER, USER_AGENT};
 use http::{HeaderValue, Method, Request, Uri, Version};
 
-use super::advisor::{Advisor, Occasion};
 use super::reason::{NoPanel, guarded};
 use super::{Site, cookies};
 use crate::access_log::Ident;
@@ -18,6 +17,7 @@ use crate::message::client::{Client, Route};
 use crate::message::coding::Accepted;
 use crate::message::fields::contains;
 use crate::message::purpose::Purpose;
+use crate::recommend::{LinkQuery, Recommender};
 use crate::visits::effect::is_held_out;
 use crate::visits::live::VisitSoFar;
 
@@ -144,7 +144,8 @@ impl Inquiry {
         let view = View::new(site, self);
         let is_page = matches!(view.status, Some(PageStatus::Public(_))) || self.is_navigation();
         let has_links = |history: &VisitSoFar| {
-            view.occasion(site, history).is_some_and(|occasion| !view.advisor.links(occasion).is_empty())
+            view.link_query(site, history)
+                .is_some_and(|link_query| !view.recommender.links(link_query).is_empty())
         };
         is_page
             && view.check(site, self).is_ok()
@@ -154,7 +155,7 @@ impl Inquiry {
 
 /// An inquiry set against the site's catalog and sessions.
 pub struct View {
-    pub advisor: Arc<Advisor>,
+    pub recommender: Arc<Recommender>,
     pub page: Option<Page>,
     pub key: Option<PageKey>,
     pub status: Option<PageStatus>,
@@ -165,7 +166,7 @@ pub struct View {
 
 impl View {
     pub(super) fn new(site: &Site, inquiry: &Inquiry) -> Self {
-        let (advisor, page) = (site.state.advisor(), inquiry.page());
+        let (recommender, page) = (site.state.recommender(), inquiry.page());
         let key = page.as_ref().map(Page::key);
         let visitor = inquiry.visitor(site);
         let ident = match visitor {
@@ -173,7 +174,14 @@ impl View {
             None => Ident::Robot,
             Some(visitor) => Ident::of_purpose(inquiry.purpose).unwrap_or(Ident::Person(visitor)),
         };
-        Self { status: key.and_then(|key| advisor.catalog.status(key)), advisor, page, key, ident, visitor }
+        Self {
+            status: key.and_then(|key| recommender.catalog.status(key)),
+            recommender,
+            page,
+            key,
+            ident,
+            visitor,
+        }
     }
 
     /// Whether the request and the page allow a panel, should the answer be 200 HTML.
@@ -187,7 +195,7 @@ impl View {
         unless(self.ident == Ident::OtherHost, NoPanel::OtherHost)?;
         unless(inquiry.has_authorization, NoPanel::Authorization)?;
         let (page, key) = self.page.as_ref().zip(self.key).ok_or(NoPanel::OutsideSite)?;
-        site.settings.admits(page, &self.advisor.catalog, self.status)?;
+        site.settings.admits(page, &self.recommender.catalog, self.status)?;
         unless(
             !self.is_public()
                 && !inquiry.is_anonymous()
@@ -207,7 +215,7 @@ impl View {
         let Some(visitor) = self.visitor.filter(|_| !is_shared_address) else { return VisitSoFar::default() };
         let history = site.state.sessions.visit(visitor, inquiry.time);
         let is_in_visit = |referrer: PageKey| {
-            [referrer, self.advisor.catalog.canonical_key(referrer)]
+            [referrer, self.recommender.catalog.canonical_key(referrer)]
                 .iter()
                 .any(|key| history.pages.contains(key))
         };
@@ -221,12 +229,12 @@ impl View {
         let host = str::from_utf8(authority).ok()?;
         let is_site = is_same_site(host, inquiry.client.host())
             || site.settings.hosts.contains(host)
-            || self.advisor.catalog.site.as_ref().is_some_and(|site| is_same_site(host, site.host()));
+            || self.recommender.catalog.site.as_ref().is_some_and(|site| is_same_site(host, site.host()));
         is_site.then(|| Page::parse(target).map(|page| page.key()))?
     }
 
-    pub(super) fn occasion<'a>(&self, site: &'a Site, visit: &'a VisitSoFar) -> Option<Occasion<'a>> {
-        Some(Occasion { page: self.key?, visit, language: None, settings: &site.settings })
+    pub(super) fn link_query<'a>(&self, site: &'a Site, visit: &'a VisitSoFar) -> Option<LinkQuery<'a>> {
+        Some(LinkQuery { page: self.key?, visit, language: None, settings: &site.settings.links })
     }
 
     pub(super) fn is_held_out(&self, site: &Site) -> bool {

@@ -15,7 +15,7 @@ use url::Url;
 use super::scope::Scope;
 use super::survey::{Content, Finding};
 use super::titles::shorten;
-use super::vocabulary::keywords;
+use super::words::keywords;
 use crate::identity::page::{Page, looks_like_asset};
 use crate::message::directives::{Directives, primary_language};
 use crate::message::fields::{charset, value};

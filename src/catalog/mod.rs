@@ -1,61 +1,48 @@
 //! Which pages may be recommended, and under what titles.
 //!
 //! The [`Crawler`] fetches pages as an outside visitor and keeps what it saw in a [`Survey`]. A
-//! [`Catalog`] is the immutable conclusion drawn from a survey, which requests read.
+//! [`Catalog`] is made from a survey and never changes, so that requests can read it.
 
-mod conclude;
+mod build;
 mod crawler;
 mod discover;
 mod fetch;
+mod graph;
 mod inspect;
+mod listing;
 mod reach;
 mod scope;
 mod settings;
 mod sitemap;
 mod status;
-mod structure;
 mod survey;
 mod titles;
-mod vocabulary;
+mod verdicts;
+mod words;
 
 use foldhash::HashMap;
 
-use crate::base::clock::Seconds;
 use crate::identity::page::{Page, PageKey};
 use crate::identity::site_url::SiteUrl;
 pub use crawler::{Crawler, Notice, Relay, Setup, Tip};
 pub use discover::public_url as discover_public_url;
 pub use fetch::{Answer, Fetcher, Wanted};
+pub use graph::SiteGraph;
 pub use inspect::read_head;
+pub use listing::{Listing, ListingId};
 pub use settings::{Policy, Settings};
 pub use status::{NotListed, PageStatus};
-use structure::Structure;
 pub use survey::{Survey, robots_allow};
+pub use words::words;
 
 #[derive(Default)]
 pub struct Catalog {
     pub site: Option<SiteUrl>,
     pub progress: Progress,
-    pub structure: Structure,
     /// Pages that were fetched and are not public, or that robots.txt disallows.
     pub turned_away: Vec<Page>,
     statuses: HashMap<PageKey, PageStatus>,
     listings: Vec<Listing>,
-}
-
-/// A public page.
-#[derive(Debug)]
-pub struct Listing {
-    pub page: Page,
-    pub key: PageKey,
-    pub first_seen: Seconds,
-    pub has_login_box: bool,
-    pub text: String,
-    pub description: String,
-    pub image: Option<Page>,
-    pub language: Option<String>,
-    /// Why it is not linked to, although it is public.
-    pub withheld: Option<NotListed>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -70,14 +57,28 @@ pub enum Progress {
 }
 
 impl Catalog {
+    /// Makes the catalog of a stored survey, without fetching anything.
+    pub fn from_survey(survey: &mut Survey, policy: &Policy) -> Self {
+        let reach = reach::assess(survey, policy);
+        build::build(survey, &reach, policy, Progress::Starting)
+    }
+
     /// `None` for a page that the catalog has never heard of.
     pub fn status(&self, page: PageKey) -> Option<PageStatus> {
         self.statuses.get(&page).copied()
     }
 
-    /// The place in [`Self::listings`] of a page, or of the page that it is an alias of.
-    pub fn listing_of(&self, page: PageKey) -> Option<u32> {
+    /// The listing of a page, or of the page that it is an alias of.
+    pub fn listing_of(&self, page: PageKey) -> Option<ListingId> {
         self.status(page)?.listing()
+    }
+
+    pub fn listing(&self, id: ListingId) -> &Listing {
+        &self.listings[id.index()]
+    }
+
+    pub fn numbered_listings(&self) -> impl Iterator<Item = (ListingId, &Listing)> {
+        (0..).map(ListingId::at).zip(&self.listings)
     }
 
     pub fn listings(&self) -> &[Listing] {
@@ -97,7 +98,7 @@ impl Catalog {
     pub fn why_not_listed(&self, page: PageKey) -> Option<NotListed> {
         match self.status(page) {
             Some(PageStatus::Public(listing) | PageStatus::MovedTo(listing)) => {
-                self.listings[listing as usize].withheld
+                self.listing(listing).withheld
             }
             Some(PageStatus::Not(reason)) => Some(reason),
             None => Some(NotListed::Unlinked),
@@ -112,12 +113,12 @@ impl Catalog {
     }
 
     pub fn canonical_key(&self, page: PageKey) -> PageKey {
-        self.listing_of(page).map_or(page, |listing| self.listings[listing as usize].key)
+        self.listing_of(page).map_or(page, |listing| self.listing(listing).key)
     }
 
     /// The page that `name` is an alias of.
     pub fn canonical(&self, name: &str) -> Option<String> {
-        let page = self.listings[self.listing_of(PageKey::of(name))? as usize].page.as_str();
+        let page = self.listing(self.listing_of(PageKey::of(name))?).page.as_str();
         (page != name).then(|| page.to_owned())
     }
 }

@@ -1,13 +1,14 @@
 //! The catalog's verdict on one page.
 
+use super::ListingId;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum PageStatus {
     /// The page is this listing, under its own address or an alias.
-    Public(u32),
+    Public(ListingId),
     /// It redirects outsiders to this listing, and may show others something private.
-    MovedTo(u32),
+    MovedTo(ListingId),
     Not(NotListed),
 }
 
@@ -44,7 +45,7 @@ pub enum NotListed {
 }
 
 impl PageStatus {
-    pub fn listing(self) -> Option<u32> {
+    pub fn listing(self) -> Option<ListingId> {
         match self {
             Self::Public(listing) | Self::MovedTo(listing) => Some(listing),
             Self::Not(_) => None,

@@ -117,12 +117,6 @@ impl Survey {
         }
     }
 
-    /// The pages that a page links to, in order.
-    pub fn links_on(&self, page: PageKey) -> impl Iterator<Item = PageKey> {
-        let content = self.pages.get(&page).and_then(SurveyedPage::content).into_iter();
-        content.flat_map(|content| content.links.iter().copied().chain(content.next.iter().map(Page::key)))
-    }
-
     pub(super) fn root(&self) -> Option<Page> {
         Page::parse(self.site.as_ref()?.prefix())
     }

@@ -9,12 +9,13 @@ use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode};
 
 use super::serve::Where;
 use super::{Files, block_on, stdout};
-use crate::augment::{Occasion, Settings};
+use crate::augment::Settings;
 use crate::catalog::{NotListed, Progress};
 use crate::identity::hosts::is_nameless;
 use crate::identity::page::{Page, split_absolute};
 use crate::message::fields::{is_html, value};
 use crate::model::Share;
+use crate::recommend::LinkQuery;
 use crate::serve::rehearse;
 use crate::visits::live::VisitSoFar;
 
@@ -66,8 +67,8 @@ impl Explain {
             headers.insert(name.parse::<HeaderName>()?, value.trim().parse()?);
         }
         let found = block_on(rehearse(&config, self.method, target, headers))??;
-        let (advisor, page, mut out) = (&found.advisor, Page::parse(target), stdout());
-        let catalog = &advisor.catalog;
+        let (recommender, page, mut out) = (&found.recommender, Page::parse(target), stdout());
+        let catalog = &recommender.catalog;
 
         let field = |name| value(&found.headers, name).escape_ascii().to_string();
         let target =
@@ -88,16 +89,16 @@ impl Explain {
             (Some(Ok(())), Some(page)) => {
                 writeln!(out, "Panel: yes. On the first page of a visit, it links to:")?;
                 let (settings, visit) = (Settings::new(&config)?, VisitSoFar::default());
-                let occasion =
-                    Occasion { page: page.key(), visit: &visit, language: None, settings: &settings };
-                for link in advisor.links(occasion) {
-                    let listing = &catalog.listings()[link as usize];
+                let link_query =
+                    LinkQuery { page: page.key(), visit: &visit, language: None, settings: &settings.links };
+                for link in recommender.links(link_query) {
+                    let listing = &catalog.listing(link);
                     writeln!(
                         out,
                         "  {} ({}): {}",
                         listing.text,
                         listing.page,
-                        advisor.evidence(occasion, link)
+                        recommender.evidence(link_query, link)
                     )?;
                 }
             }
@@ -113,13 +114,13 @@ impl Explain {
         if let Some(page) = page {
             match (catalog.why_not_listed(page.key()), catalog.listing_of(page.key())) {
                 (None, Some(number)) => {
-                    let listing = &catalog.listings()[number as usize];
+                    let listing = &catalog.listing(number);
                     writeln!(
                         out,
                         "Recommended: it may be, as \"{}\" at {}. Anyone could find it, and it is open to them.",
                         listing.text, listing.page
                     )?;
-                    if catalog.structure.is_site_wide[number as usize] && !config.panel.site_wide_links {
+                    if recommender.structure.is_site_wide(number) && !config.panel.site_wide_links {
                         writeln!(
                             out,
                             "  But nearly every page links to it, so panels leave it out. Set panel.site_wide_links = true, or pin it."

@@ -9,9 +9,11 @@ use foldhash::HashSet;
 use serde::Serialize;
 
 use super::{Files, stdout};
-use crate::augment::{Advisor, Occasion, Settings};
+use crate::base::clock::now;
 use crate::base::store;
-use crate::catalog::{Catalog, Survey};
+use crate::catalog::{Catalog, SiteGraph, Survey};
+use crate::recommend::RelatedCatalog;
+use crate::recommend::{LinkQuery, Recommender};
 use crate::visits::effect::{Comparison, Counts, Effect, MIN_VISITS};
 use crate::visits::live::VisitSoFar;
 
@@ -53,19 +55,21 @@ impl Report {
         );
         let effect = store::load::<Effect>(&data_dir.effect())?.unwrap_or_default().of_fleet(&data_dir)?;
         let mut survey: Survey = store::load(&data_dir.catalog())?.unwrap_or_default();
-        let catalog = Arc::new(Catalog::from_survey(&mut survey, &config.catalog_policy()));
-        let (advisor, settings) = (
-            Advisor::new(Arc::new(store::load(&data_dir.model())?.unwrap_or_default()), catalog.clone()),
-            Settings::new(&config)?,
-        );
+        let catalog = Catalog::from_survey(&mut survey, &config.catalog_policy());
+        let graph = SiteGraph::new(&catalog, &survey);
+        let model = Arc::new(store::load(&data_dir.model())?.unwrap_or_default());
+        let recommender = Recommender::new(model, RelatedCatalog::new(catalog, &graph), now());
+        let catalog = &recommender.catalog;
+        let settings = config.link_settings();
 
-        let (mut recommended, mut links, mut links_not_on_page) = (HashSet::default(), 0, 0);
-        for listing in catalog.listings() {
-            let on_page: HashSet<u32> =
-                survey.links_on(listing.key).filter_map(|link| catalog.listing_of(link)).collect();
-            for link in advisor.links(Occasion {
+        let mut recommended = HashSet::default();
+        let mut links = 0;
+        let mut links_not_on_page = 0;
+        for (listing, on_page) in catalog.listings().iter().zip(graph.links.iter()) {
+            let visit = VisitSoFar::default();
+            for link in recommender.links(LinkQuery {
                 page: listing.key,
-                visit: &VisitSoFar::default(),
+                visit: &visit,
                 language: None,
                 settings: &settings,
             }) {

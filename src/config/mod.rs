@@ -18,7 +18,7 @@ use crate::message::client::TrustedProxies;
 use crate::message::host::Host;
 use crate::model::Share;
 use crate::proxy::{Admission, Endpoint, Limits};
-use crate::{access_log, catalog, learn, panel, tls, visits};
+use crate::{access_log, catalog, learn, panel, recommend, tls, visits};
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -131,6 +131,15 @@ impl Config {
             crawl: self.catalog.crawl,
             list_only: self.panel.list_only.clone(),
             never_list: self.panel.never_list.clone(),
+        }
+    }
+
+    pub fn link_settings(&self) -> recommend::Settings {
+        recommend::Settings {
+            count: self.panel.links,
+            pinned: self.panel.pinned.iter().map(|page| page.key()).collect(),
+            site_wide_links: self.panel.site_wide_links,
+            engine: self.mining.engine,
         }
     }
 

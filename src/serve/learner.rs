@@ -70,7 +70,7 @@ impl Learner {
             .filter(|log| log.len() > 0)
             .and_then(|log| log.modified().ok());
         let is_current = learner.stamp.is_some_and(|(mined, ..)| log.is_none_or(|logged| logged <= mined));
-        let made = learner.state.advisor().model.provenance;
+        let made = learner.state.recommender().model.provenance;
         let follows_config = config.recipe().or(made.recipe) == made.recipe;
         learner.mined = (is_current && follows_config && made.sessions > 0).then(|| (0, config.recipe()));
         learner
@@ -78,7 +78,7 @@ impl Learner {
 
     pub fn tick(&mut self, config: &learn::Settings) {
         self.load_if_changed();
-        let by_size = (INTERVAL_PER_SESSION * self.state.advisor().model.provenance.sessions)
+        let by_size = (INTERVAL_PER_SESSION * self.state.recommender().model.provenance.sessions)
             .clamp(MIN_INTERVAL, MAX_INTERVAL);
         let is_due = self.last_run.elapsed() >= by_size.max(self.last_duration * DUTY_CYCLE);
         let is_stale = self.mined != Some((self.state.all_views(), config.recipe()));
@@ -118,7 +118,7 @@ impl Learner {
             }
         }
         if !self.catalog_is_told {
-            let pages = self.state.advisor().model.names().filter_map(Page::parse).collect();
+            let pages = self.state.recommender().model.names().filter_map(Page::parse).collect();
             self.catalog_is_told = self.state.notices.try_send(Notice::Mined(pages)).is_ok();
         }
     }
@@ -131,7 +131,7 @@ impl Learner {
     }
 
     fn mine(&mut self, config: &learn::Settings, is_asked: bool) -> Result<()> {
-        let current = self.state.advisor();
+        let current = self.state.recommender();
         let (recipe, tally) = (config.recipe().or(current.model.provenance.recipe), &mut Tally::default());
         let (traffic, _) = History::new(&self.data_dir, &|name| current.catalog.canonical(name)).complete(
             self.state.key(),

@@ -12,7 +12,7 @@ use http_body_util::BodyExt;
 use super::front::{Front, Routes};
 use super::site::SitePlan;
 use crate::access_log::AccessLog;
-use crate::augment::{Advisor, NoPanel, SiteState};
+use crate::augment::{NoPanel, SiteState};
 use crate::base::store;
 use crate::catalog::Crawler;
 use crate::config::Config;
@@ -20,6 +20,7 @@ use crate::identity::page::Page;
 use crate::identity::visitor::VisitorKey;
 use crate::message::fields::is_html;
 use crate::proxy::{Listeners, Origin, Upload};
+use crate::recommend::Recommender;
 use crate::visits::live::LiveVisits;
 
 const CATALOG_PATIENCE: Duration = Duration::from_secs(15);
@@ -29,7 +30,7 @@ pub struct Rehearsal {
     pub headers: HeaderMap,
     /// `None` if the answer was not HTML.
     pub outcome: Option<Result<(), NoPanel>>,
-    pub advisor: Arc<Advisor>,
+    pub recommender: Arc<Recommender>,
 }
 
 pub async fn rehearse(
@@ -47,8 +48,8 @@ pub async fn rehearse(
     let model: Arc<crate::model::Model> = Arc::new(store::load(&data_dir.model())?.unwrap_or_default());
     state.set_model(model.clone());
     let publishing = state.clone();
-    let mut crawler = Crawler::new(data_dir.catalog(), plan.catalog_setup(), move |catalog| {
-        publishing.set_catalog(catalog)
+    let mut crawler = Crawler::new(data_dir.catalog(), plan.catalog_setup(), move |catalog, graph| {
+        publishing.set_catalog(catalog, graph)
     });
     if let Some(page) = Page::parse(target) {
         crawler.look_into(&page, model.names().filter_map(Page::parse).collect(), CATALOG_PATIENCE).await;
@@ -64,7 +65,7 @@ pub async fn rehearse(
     front.routes.store(Arc::new(Routes { fallback: Some(plan.service(&state)), ..Routes::default() }));
     listeners.serve(listener, None, front);
 
-    let site = state.advisor().catalog.site.clone().unwrap_or_else(|| config.origin[0].url.clone());
+    let site = state.recommender().catalog.site.clone().unwrap_or_else(|| config.origin[0].url.clone());
     let site = config.visitors_address(&site);
     headers.entry(HOST).or_insert(site.authority().parse()?);
     if site.is_https() {
@@ -86,5 +87,10 @@ pub async fn rehearse(
     };
     while is_html(&head.headers) && outcome().is_none() && matches!(body.frame().await, Some(Ok(_))) {}
 
-    Ok(Rehearsal { status: head.status, headers: head.headers, outcome: outcome(), advisor: state.advisor() })
+    Ok(Rehearsal {
+        status: head.status,
+        headers: head.headers,
+        outcome: outcome(),
+        recommender: state.recommender(),
+    })
 }

@@ -105,8 +105,8 @@ impl RunningSite {
         let (crawler, mut learner) = rayon::join(
             || {
                 span.in_scope(|| {
-                    Crawler::new(data_dir.catalog(), first.catalog_setup(), move |catalog| {
-                        publishing.set_catalog(catalog)
+                    Crawler::new(data_dir.catalog(), first.catalog_setup(), move |catalog, graph| {
+                        publishing.set_catalog(catalog, graph)
                     })
                 })
             },
@@ -128,7 +128,7 @@ impl RunningSite {
         let (mut reporter, keeper, fleet) = (Reporter::new(state.clone()), custody.clone(), member.clone());
         let upkeep = move |_: &SiteState, plan: &SitePlan| {
             plan.origin.close_idle();
-            reporter.tick(plan.config().mining.engine);
+            reporter.tick(&plan.settings.links);
         };
         let tickers = [
             every(LOG_PERIOD, "log", Box::new(|state, _| state.log.flush(now())))?,

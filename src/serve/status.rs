@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 use std::mem::{Discriminant, discriminant};
 use std::sync::{Arc, Weak};
 
-use crate::augment::{Advisor, NoPanel, SiteState};
+use crate::augment::{NoPanel, SiteState};
 use crate::catalog::{NotListed, Progress};
 use crate::identity::page::{Page, PageKey};
-use crate::model::Engine;
+use crate::recommend;
+use crate::recommend::Recommender;
 
 /// This many pages in a row without a panel, for one reason that the owner can change, earn a hint.
 const PAGES_BEFORE_HINT: u64 = 5;
@@ -23,7 +24,7 @@ enum Status {
 
 pub struct Reporter {
     state: Arc<SiteState>,
-    judged: Weak<Advisor>,
+    judged: Weak<Recommender>,
     said: Option<Discriminant<Status>>,
     hinted: bool,
 }
@@ -33,10 +34,10 @@ impl Reporter {
         Self { state, judged: Weak::new(), said: None, hinted: false }
     }
 
-    pub fn tick(&mut self, engine: Option<Engine>) {
-        let advisor = self.state.advisor();
-        let is_new = !std::mem::replace(&mut self.judged, Arc::downgrade(&advisor)).ptr_eq(&self.judged);
-        if let Some(status) = is_new.then(|| judge(&advisor, engine)).flatten()
+    pub fn tick(&mut self, settings: &recommend::Settings) {
+        let recommender = self.state.recommender();
+        let is_new = !std::mem::replace(&mut self.judged, Arc::downgrade(&recommender)).ptr_eq(&self.judged);
+        if let Some(status) = is_new.then(|| judge(&recommender, settings)).flatten()
             && self.said.replace(discriminant(&status)) != self.said
         {
             say(&status);
@@ -54,9 +55,9 @@ impl Reporter {
 }
 
 /// `None` while it is too early to tell.
-fn judge(advisor: &Advisor, engine: Option<Engine>) -> Option<Status> {
-    let (catalog, model) = (&advisor.catalog, &advisor.model);
-    if model.has_advice() && advisor.linkable_pages() > 1 {
+fn judge(recommender: &Recommender, settings: &recommend::Settings) -> Option<Status> {
+    let (catalog, model) = (&recommender.catalog, &recommender.model);
+    if model.has_advice() && recommender.linkable_pages() > 1 {
         return Some(Status::Ready);
     }
     let front_page = catalog.site.as_ref().and_then(|site| Page::parse(site.prefix()));
@@ -66,9 +67,7 @@ fn judge(advisor: &Advisor, engine: Option<Engine>) -> Option<Status> {
             Some(Status::FrontPageRefused(reason))
         }
         (Progress::Starting, _) => None,
-        _ if advisor.engine(engine) == Engine::Blend && !catalog.structure.related.items().is_empty() => {
-            Some(Status::DayOne)
-        }
+        _ if recommender.has_structural_links(settings) => Some(Status::DayOne),
         _ if !model.has_advice() => Some(Status::NoHistory),
         (Progress::Fetching(_), _) => None,
         (Progress::Complete, _) => {

@@ -71,7 +71,7 @@ pub struct Crawler {
     fetcher: Fetcher,
     /// Known once the site's address is.
     scope: Option<Scope>,
-    publish: Box<dyn Fn(Catalog) + Send>,
+    publish: Box<dyn Fn(Catalog, super::SiteGraph) + Send>,
     /// Pages to fetch, the most urgent last.
     queue: Vec<PageKey>,
     /// Newly visited pages, each with the page that should link to it.
@@ -90,7 +90,11 @@ pub struct Crawler {
 
 impl Crawler {
     /// Publishes the stored catalog before it returns.
-    pub fn new(file: PathBuf, setup: Setup, publish: impl Fn(Catalog) + Send + 'static) -> Self {
+    pub fn new(
+        file: PathBuf,
+        setup: Setup,
+        publish: impl Fn(Catalog, super::SiteGraph) + Send + 'static,
+    ) -> Self {
         let survey =
             store::load(&file).inspect_err(|fault| tracing::warn!("{fault}. The catalog starts anew"));
         let mut crawler = Self {

@@ -6,23 +6,24 @@ use super::{Crawler, DUTY_CYCLE, LEAD_INTERVAL};
 use crate::base::clock::{DAY, now};
 use crate::catalog::reach::{Reach, assess};
 use crate::catalog::survey::{MAX_PAGES, SurveyedPage};
-use crate::catalog::{Catalog, Progress};
+use crate::catalog::{Progress, SiteGraph, build};
 
 impl Crawler {
     pub(super) fn review(&mut self) {
         let started = Instant::now();
         let (reach, unfetched) = self.plan();
-        let mut catalog = Catalog::conclude(&self.survey, &reach, &self.setup.policy);
         let is_starting = self.scope.is_none() && self.followed.is_none()
             || self.survey.robots_due <= now()
             || self.survey.sitemaps.values().any(|sitemap| sitemap.due == 0);
-        catalog.progress = match (&self.blocked, unfetched) {
+        let progress = match (&self.blocked, unfetched) {
             (Some(fault), _) => Progress::Blocked(fault.clone()),
             _ if is_starting => Progress::Starting,
             (None, 0) => Progress::Complete,
             (None, _) => Progress::Fetching(unfetched),
         };
-        (self.publish)(catalog);
+        let catalog = build::build(&self.survey, &reach, &self.setup.policy, progress);
+        let graph = SiteGraph::new(&catalog, &self.survey);
+        (self.publish)(catalog, graph);
         self.review_allowed = Instant::now() + started.elapsed() * DUTY_CYCLE;
     }
 

@@ -58,7 +58,7 @@ pub fn run(mut config: Config) -> Result<()> {
                     .sites
                     .load()
                     .iter()
-                    .any(|site| site.state.advisor().catalog.progress != Progress::Complete)
+                    .any(|site| site.state.recommender().catalog.progress != Progress::Complete)
                 {
                     std::thread::sleep(Duration::from_millis(50));
                 }

@@ -1,28 +1,9 @@
 //! Which pages use the same rare words.
 
-use foldhash::HashMap;
-
 use crate::base::lists::Lists;
 
-const KEYWORDS: usize = 48;
 /// A commoner word says little, and would make the work grow with the square of the site.
 const MAX_PAGES_PER_WORD: usize = 40;
-
-/// As digests.
-pub fn words(text: &str) -> impl Iterator<Item = u32> {
-    text.split(|character: char| !character.is_alphabetic())
-        .filter(|word| word.len() > 2)
-        .map(|word| crc32fast::hash(word.to_lowercase().as_bytes()))
-}
-
-/// Words that every page uses are among them, and are told apart once all pages are known.
-pub fn keywords(prose: &str) -> Vec<u32> {
-    let mut counts: HashMap<u32, u32> = HashMap::default();
-    words(prose).for_each(|word| *counts.entry(word).or_default() += 1);
-    let mut counts: Vec<(u32, u32)> = counts.into_iter().collect();
-    counts.sort_unstable_by_key(|&(word, count)| (std::cmp::Reverse(count), word));
-    counts.iter().take(KEYWORDS).map(|&(word, _)| word).collect()
-}
 
 /// Each page's rarer words as a vector of length 1, and the pages that have each word.
 pub struct Vocabulary {

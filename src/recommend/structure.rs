@@ -1,8 +1,8 @@
 //! What a site's own links, words and folders say about its pages, before anyone has visited.
 
-use super::Listing;
-use super::vocabulary::{Vocabulary, words};
+use super::vocabulary::Vocabulary;
 use crate::base::lists::Lists;
+use crate::catalog::{Listing, ListingId, SiteGraph, words};
 use crate::identity::folders::folders;
 
 const RELATED_PAGES: usize = 10;
@@ -12,43 +12,55 @@ const FILLER: f32 = 0.3;
 const MAX_LINKS: usize = 150;
 const MAX_REFERRERS: usize = 30;
 
-/// By place in the catalog's listings.
 #[derive(Default)]
 pub struct Structure {
-    /// Linked from nearly every page: the front page, the menu and legal pages.
-    pub is_site_wide: Vec<bool>,
-    /// The best first.
-    pub related: Lists,
+    is_site_wide: Vec<bool>,
+    related: Lists<ListingId>,
 }
 
 impl Structure {
-    /// `links` are each page's links in order, and `next` its `rel=next` pages.
-    pub(super) fn new(listings: &[Listing], links: &Lists, next: &Lists, keywords: &[&[u32]]) -> Self {
+    pub fn new(listings: &[Listing], graph: &SiteGraph) -> Self {
         let count = listings.len();
         let mut referrers = vec![0; count];
-        links.items().iter().for_each(|&page| referrers[page as usize] += 1);
+        for page in graph.links.items() {
+            referrers[page.index()] += 1;
+        }
         let in_menu: Vec<bool> =
             referrers.iter().map(|&referrers| count >= 5 && referrers * 5 >= (count - 1) * 4).collect();
         // A menu of much of the site, such as a manual's sidebar, is no reason to leave a page out.
         let is_sidebar = in_menu.iter().filter(|&&in_menu| in_menu).count() * 2 > count;
-        let own_links =
-            |links: &[u32]| links.iter().copied().filter(|&page| !in_menu[page as usize]).collect::<Vec<_>>();
-        let mut lists: Lists = links.iter().map(own_links).collect();
+        let outside_menu = |links| numbers(links).filter(|&page| !in_menu[page as usize]);
+        let mut lists: Lists = graph.links.iter().map(outside_menu).collect();
         // The menu's order is one more list of pages that belong together.
-        lists.push(
-            links
-                .iter()
-                .max_by_key(|links| links.len())
-                .unwrap_or_default()
-                .iter()
-                .copied()
-                .filter(|&page| is_sidebar && in_menu[page as usize]),
-        );
-        let related = Relater::new(listings, &lists, next, keywords).all();
-        Self { is_site_wide: in_menu.iter().map(|&in_menu| in_menu && !is_sidebar).collect(), related }
+        let longest = graph.links.iter().max_by_key(|links| links.len()).unwrap_or_default();
+        lists.push(numbers(longest).filter(|&page| is_sidebar && in_menu[page as usize]));
+        let next = graph.next.iter().map(numbers).collect();
+        Self {
+            related: Relater::new(listings, &lists, &next, &graph.keywords).all(),
+            is_site_wide: in_menu.iter().map(|&in_menu| in_menu && !is_sidebar).collect(),
+        }
+    }
+
+    /// Whether nearly every page links to it, as to the front page, the menu and legal pages.
+    pub fn is_site_wide(&self, page: ListingId) -> bool {
+        self.is_site_wide[page.index()]
+    }
+
+    /// The pages that go with a page, the best first.
+    pub fn related(&self, page: ListingId) -> &[ListingId] {
+        &self.related[page.index()]
+    }
+
+    pub fn relates_any_pages(&self) -> bool {
+        !self.related.items().is_empty()
     }
 }
 
+fn numbers(listings: &[ListingId]) -> impl Iterator<Item = u32> {
+    listings.iter().map(|listing| listing.index() as u32)
+}
+
+/// Numbers pages by their place among the listings. A page's own links are the list with its number.
 struct Relater<'a> {
     listings: &'a [Listing],
     links: &'a Lists,
@@ -62,21 +74,22 @@ struct Relater<'a> {
 }
 
 impl<'a> Relater<'a> {
-    fn new(listings: &'a [Listing], links: &'a Lists, next: &'a Lists, keywords: &[&[u32]]) -> Self {
+    fn new(listings: &'a [Listing], links: &'a Lists, next: &'a Lists, keywords: &Lists) -> Self {
         let titles = Vocabulary::new(
             &listings.iter().map(|listing| words(&listing.text).collect::<indexmap::IndexSet<_>>()).collect(),
         );
-        let prose = Vocabulary::new(&keywords.iter().map(|words| words.iter().copied()).collect());
+        let prose = Vocabulary::new(keywords);
         let places = links
             .iter()
             .zip(0..)
             .flat_map(|(links, list)| links.iter().zip(0..).map(move |(&page, place)| (page, (list, place))));
-        let (places, previous) = (Lists::grouped(listings.len(), places), next.transposed(listings.len()));
+        let places = Lists::grouped(listings.len(), places);
+        let previous = next.transposed(listings.len());
         let folders = folders(&listings.iter().map(|listing| listing.page.as_str()).collect::<Vec<_>>());
         Self { listings, links, places, next, previous, folders, titles, prose }
     }
 
-    fn all(&self) -> Lists {
+    fn all(&self) -> Lists<ListingId> {
         let mut by_path: Vec<u32> = (0..self.listings.len() as u32).collect();
         by_path
             .sort_unstable_by_key(|&page| (self.folders[page as usize], &self.listings[page as usize].page));
@@ -89,7 +102,7 @@ impl<'a> Relater<'a> {
     }
 
     /// `scores` is scratch space, all zero before and after.
-    fn related_to(&self, page: usize, nearby: &[u32], scores: &mut [f32]) -> Vec<u32> {
+    fn related_to(&self, page: usize, nearby: &[u32], scores: &mut [f32]) -> Vec<ListingId> {
         let mut found = Vec::new();
         let mut add = |other: u32, score: f32| {
             found.extend((scores[other as usize] == 0.0).then_some(other));
@@ -143,7 +156,7 @@ impl<'a> Relater<'a> {
             .iter()
             .take_while(|&&(score, _)| score >= least)
             .take(RELATED_PAGES)
-            .map(|&(_, other)| other)
+            .map(|&(_, other)| ListingId::at(other as usize))
             .collect()
     }
 }
