@@ -27,9 +27,10 @@ fn a_kill_at_any_moment_costs_at_most_the_last_second_of_the_log() {
         let length =
             Duration::from_millis(if round % 2 == 0 { random.u64(..250) } else { random.u64(1100..1700) });
         let (started, address, mut times) = (Instant::now(), proxy.address, Vec::new());
+        // It connects first, since a short round may be over before the thread has started.
+        let mut connection = Connection::to(address);
         let killed = std::thread::scope(|threads| {
             threads.spawn(|| {
-                let mut connection = Connection::to(address);
                 for number in sent.. {
                     let agent = format!("User-Agent: Mozilla/5.0 Firefox/{}", number / 2);
                     connection.send(wire::head("GET", ["/a", "/b"][number % 2], address, &[&agent]));
