@@ -9,7 +9,7 @@ use http::{Response, StatusCode};
 use super::query::Query;
 use super::{Refused, SiteHandle};
 use crate::base::store;
-use crate::catalog::{Notice, Tip};
+use crate::catalog::{Hint, Message};
 use crate::identity::page::Page;
 use crate::proxy::refusal;
 
@@ -41,7 +41,7 @@ pub fn perform(site: &SiteHandle, action: &str, query: &Query) -> Option<Result<
         "recheck" => query.page().and_then(|page| {
             state
                 .notices
-                .try_send(Notice::Tip(Tip::Recheck(page.clone())))
+                .try_send(Message::Hint(Hint::Recheck(page.clone())))
                 .map_err(|_| failed(&"The catalog is busy. Try again shortly."))?;
             Ok(Done { page: Some(page), ..done })
         }),

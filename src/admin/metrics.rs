@@ -5,7 +5,6 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::SiteHandle;
 use crate::base::sync::lock;
-use crate::catalog::Progress;
 use crate::fleet::Replica;
 
 type Reading = fn(&SiteHandle) -> u64;
@@ -46,7 +45,7 @@ const METRICS: [(&str, &str, Reading); 15] = [
         site.state.recommender().catalog.listed_pages() as u64
     }),
     ("catalog_complete", "1 once every page due a first fetch has had it.", |site| {
-        (site.state.recommender().catalog.progress == Progress::Complete).into()
+        site.state.recommender().catalog.progress.is_complete().into()
     }),
 ];
 

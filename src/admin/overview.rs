@@ -60,8 +60,8 @@ pub fn overview(site: &SiteHandle, _: &Query) -> Result<Value, Refused> {
         "catalog": {
             "listed": catalog.listed_pages(),
             "to_fetch": if let Progress::Fetching(pages) = catalog.progress { pages } else { 0 },
-            "complete": catalog.progress == Progress::Complete,
-            "blocked": if let Progress::Blocked(fault) = &catalog.progress { Some(fault) } else { None },
+            "complete": catalog.progress.is_complete(),
+            "blocked": if let Progress::Blocked(fault) = &catalog.progress { Some(fault.to_string()) } else { None },
             "not_listed": unlisted.iter().map(|(reason, count)| json!({"why": reason.to_string(), "count": count})).collect::<Vec<_>>(),
         },
     }))

@@ -106,9 +106,9 @@ pub fn stored(input: &[u8]) {
     open::<crate::history::Traffic>(input);
     open::<crate::visits::live::SavedVisits>(input);
     open::<crate::visits::effect::Effect>(input);
-    open::<Survey>(input)
-        .iter_mut()
-        .for_each(|survey| drop(Catalog::from_survey(survey, &Default::default())));
+    if let Some(mut survey) = open::<Survey>(input) {
+        Catalog::from_survey(&mut survey, &Default::default(), 0);
+    }
 }
 
 #[cfg(test)]

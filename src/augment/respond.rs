@@ -12,7 +12,7 @@ use super::reason::{NoPanel, guarded};
 use super::view::{Inquiry, View};
 use super::{Site, caching, cookies};
 use crate::access_log::Ident;
-use crate::catalog::{ListingId, NotListed, PageStatus, Tip};
+use crate::catalog::{Hint, ListingId, NotListed, PageStatus};
 use crate::fleet::Lookup;
 use crate::identity::page::PageKey;
 use crate::message::body::ByteBody;
@@ -48,9 +48,9 @@ pub(super) fn concerns_a_page<B>(site: &Site, inquiry: &Inquiry, response: &Resp
         }
         let has_moved = matches!(status, StatusCode::MOVED_PERMANENTLY | StatusCode::PERMANENT_REDIRECT);
         if view.is_public() {
-            site.state.tip(Tip::Doubt(key));
+            site.state.hint(Hint::Doubt(key));
         } else if has_moved && view.status.is_none() && matches!(view.ident, Ident::Person(_)) {
-            site.state.tip(Tip::Visited { page, referrer: view.referrer(site, inquiry) });
+            site.state.hint(Hint::Visited { page, referrer: view.referrer(site, inquiry) });
         }
     }
     false
@@ -163,14 +163,14 @@ fn tell_catalog(site: &Site, inquiry: &Inquiry, view: &View, headers: &HeaderMap
     let Some((page, key)) = view.page.as_ref().zip(view.key) else { return };
     match view.status {
         Some(PageStatus::Public(_)) if Directives::from_headers(headers).noindex => {
-            site.state.tip(Tip::Doubt(key))
+            site.state.hint(Hint::Doubt(key))
         }
         Some(PageStatus::Public(_)) => {}
         // It has been published since it was refused.
         Some(PageStatus::MovedTo(_) | PageStatus::Not(NotListed::Status(_) | NotListed::Redirects))
             if inquiry.is_anonymous() =>
         {
-            site.state.tip(Tip::Doubt(key));
+            site.state.hint(Hint::Doubt(key));
         }
         status => {
             if inquiry.is_anonymous() && site.state.open_pages.get(&inquiry.at_host(key)).is_none() {
@@ -178,7 +178,7 @@ fn tell_catalog(site: &Site, inquiry: &Inquiry, view: &View, headers: &HeaderMap
             }
             let may_be_unvisited = matches!(status, None | Some(PageStatus::Not(NotListed::Pending)));
             if may_be_unvisited && matches!(view.ident, Ident::Person(_)) {
-                site.state.tip(Tip::Visited { page: page.clone(), referrer: view.referrer(site, inquiry) });
+                site.state.hint(Hint::Visited { page: page.clone(), referrer: view.referrer(site, inquiry) });
             }
         }
     }
@@ -278,7 +278,7 @@ impl Offer {
         if let (Err(NoPanel::Noindex | NoPanel::PasswordForm), true, Some(key)) =
             (&panel, self.view.is_public(), self.view.key)
         {
-            self.site.state.tip(Tip::Doubt(key));
+            self.site.state.hint(Hint::Doubt(key));
         }
         self.site.state.outcomes.count(panel.as_ref().map(drop).map_err(|&reason| reason));
         panel.ok()

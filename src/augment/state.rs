@@ -11,7 +11,7 @@ use super::switch::Switch;
 use crate::access_log::AccessLog;
 use crate::base::clock::now;
 use crate::base::sync::lock;
-use crate::catalog::{Catalog, Notice, SiteGraph, Tip};
+use crate::catalog::{Catalog, Hint, Message, SiteGraph};
 use crate::fleet::Replica;
 use crate::identity::page::PageKey;
 use crate::identity::visitor::VisitorKey;
@@ -36,7 +36,7 @@ pub struct SiteState {
     pub is_in_step: AtomicBool,
     pub mining_is_wanted: AtomicBool,
     /// Never waited for: a notice that finds the queue full is dropped, and comes again.
-    pub notices: mpsc::Sender<Notice>,
+    pub notices: mpsc::Sender<Message>,
     recommender: ArcSwap<Recommender>,
     /// Held while the recommender is replaced, so that a new model and a new catalog both get in.
     replacing: Mutex<()>,
@@ -48,7 +48,12 @@ pub struct SiteState {
 }
 
 impl SiteState {
-    pub fn new(key: VisitorKey, log: AccessLog, sessions: LiveVisits, notices: mpsc::Sender<Notice>) -> Self {
+    pub fn new(
+        key: VisitorKey,
+        log: AccessLog,
+        sessions: LiveVisits,
+        notices: mpsc::Sender<Message>,
+    ) -> Self {
         Self {
             key: ArcSwap::from_pointee(key),
             log,
@@ -76,8 +81,8 @@ impl SiteState {
         self.key.store(Arc::new(key));
     }
 
-    pub fn tip(&self, tip: Tip) {
-        let _ = self.notices.try_send(Notice::Tip(tip));
+    pub fn hint(&self, hint: Hint) {
+        let _ = self.notices.try_send(Message::Hint(hint));
     }
 
     pub fn may_mine(&self) -> bool {

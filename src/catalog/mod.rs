@@ -1,16 +1,20 @@
 //! Which pages may be recommended, and under what titles.
 //!
-//! The [`Crawler`] fetches pages as an outside visitor and keeps what it saw in a [`Survey`]. A
-//! [`Catalog`] is made from a survey and never changes, so that requests can read it.
+//! The [`Keeper`] fetches pages as an outside visitor, when the crawler says so, and what it saw is kept
+//! in a [`Survey`]. A [`Catalog`] is made from a survey and never changes, so that requests can read it.
 
 mod build;
 mod crawler;
 mod discover;
+mod due;
 mod fetch;
 mod graph;
 mod inspect;
+mod keeper;
 mod listing;
+mod pace;
 mod reach;
+pub mod robots;
 mod scope;
 mod settings;
 mod sitemap;
@@ -18,21 +22,27 @@ mod status;
 mod survey;
 mod titles;
 mod verdicts;
+mod version_1;
 mod words;
+
+use std::sync::Arc;
 
 use foldhash::HashMap;
 
+use crate::base::clock::Seconds;
 use crate::identity::page::{Page, PageKey};
 use crate::identity::site_url::SiteUrl;
-pub use crawler::{Crawler, Notice, Relay, Setup, Tip};
+pub use crawler::Hint;
 pub use discover::public_url as discover_public_url;
-pub use fetch::{Answer, Fetcher, Wanted};
+pub use fetch::{Answer, FetchError, Fetcher, Wanted};
 pub use graph::SiteGraph;
 pub use inspect::read_head;
+pub use keeper::{Keeper, Message, Setup};
 pub use listing::{Listing, ListingId};
+pub use scope::Scope;
 pub use settings::{Policy, Settings};
 pub use status::{NotListed, PageStatus};
-pub use survey::{Survey, robots_allow};
+pub use survey::Survey;
 pub use words::words;
 
 #[derive(Default)]
@@ -45,21 +55,35 @@ pub struct Catalog {
     listings: Vec<Listing>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default)]
 pub enum Progress {
     #[default]
     Starting,
     /// This many pages have yet to be fetched for the first time.
     Fetching(usize),
     Complete,
-    /// Nothing can be fetched, for this reason.
-    Blocked(String),
+    Blocked(Arc<Blockage>),
+}
+
+/// Why nothing can be fetched.
+#[derive(Debug, thiserror::Error)]
+pub enum Blockage {
+    #[error("the origin gives no front page: {0}")]
+    FrontPage(FetchError),
+    #[error("the origin gives no robots.txt or 404 for it: {0}")]
+    Robots(FetchError),
+}
+
+impl Progress {
+    pub fn is_complete(&self) -> bool {
+        matches!(self, Self::Complete)
+    }
 }
 
 impl Catalog {
     /// Makes the catalog of a stored survey, without fetching anything.
-    pub fn from_survey(survey: &mut Survey, policy: &Policy) -> Self {
-        let reach = reach::assess(survey, policy);
+    pub fn from_survey(survey: &mut Survey, policy: &Policy, now: Seconds) -> Self {
+        let reach = reach::assess(survey, policy, now);
         build::build(survey, &reach, policy, Progress::Starting)
     }
 

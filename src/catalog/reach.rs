@@ -6,6 +6,7 @@ use foldhash::HashMap;
 
 use super::Policy;
 use super::survey::{Finding, MAX_PAGES, Survey};
+use crate::base::clock::Seconds;
 use crate::identity::page::{Page, PageKey};
 
 /// Calendars and filters never end, so the crawler strays only so far from pages that are in a
@@ -39,13 +40,14 @@ impl Reach {
 }
 
 /// The reach of each of the survey's pages. Adds the entries that it finds a need for.
-pub(super) fn assess(survey: &mut Survey, policy: &Policy) -> Vec<Reach> {
-    let seeds: Vec<Page> = survey.root().into_iter().chain(policy.start_pages.iter().cloned()).collect();
+pub(super) fn assess(survey: &mut Survey, policy: &Policy, now: Seconds) -> Vec<Reach> {
+    let seeds: Vec<Page> =
+        survey.front_page().into_iter().chain(policy.start_pages.iter().cloned()).collect();
     for seed in &seeds {
-        survey.enter(seed, usize::MAX);
+        survey.enter(seed, usize::MAX, now);
     }
     let reach = walk(survey, &seeds, policy.crawl);
-    if adopt_twins(survey, &reach) { walk(survey, &seeds, policy.crawl) } else { reach }
+    if adopt_twins(survey, &reach, now) { walk(survey, &seeds, policy.crawl) } else { reach }
 }
 
 fn walk(survey: &Survey, seeds: &[Page], crawl: bool) -> Vec<Reach> {
@@ -94,7 +96,7 @@ fn walk(survey: &Survey, seeds: &[Page], crawl: bool) -> Vec<Reach> {
 
 /// People land on `/guide/` where pages link to `/guide` or `/guide/index.html`. Such a link then
 /// counts as visited. Returns whether any was found.
-fn adopt_twins(survey: &mut Survey, reach: &[Reach]) -> bool {
+fn adopt_twins(survey: &mut Survey, reach: &[Reach], now: Seconds) -> bool {
     let entries = || survey.pages.values().zip(reach);
     let strays = entries().filter(|(entry, reach)| entry.visited && **reach == Reach::Unlinked);
     let twins = strays.flat_map(|(entry, _)| {
@@ -111,7 +113,9 @@ fn adopt_twins(survey: &mut Survey, reach: &[Reach]) -> bool {
     let linked: Vec<Page> =
         findable.flat_map(|content| &content.links).filter_map(|key| twins.remove(key)).collect();
     for twin in &linked {
-        survey.enter(twin, MAX_PAGES).into_iter().for_each(|entry| entry.visited = true);
+        if let Some(entry) = survey.enter(twin, MAX_PAGES, now) {
+            entry.visited = true;
+        }
     }
     !linked.is_empty()
 }

@@ -1,7 +1,7 @@
 //! The catalog's verdict on one page.
 
 use super::ListingId;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum PageStatus {
@@ -12,9 +12,7 @@ pub enum PageStatus {
     Not(NotListed),
 }
 
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, thiserror::Error,
-)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, thiserror::Error)]
 pub enum NotListed {
     #[error("no sitemap or fetched public page links to it")]
     Unlinked,

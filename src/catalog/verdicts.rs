@@ -65,7 +65,7 @@ fn front_page(survey: &Survey) -> Option<&Content> {
         Some(Finding::Redirect(Some(target))) => survey.pages.get(&target.key()),
         _ => None,
     };
-    std::iter::successors(survey.pages.get(&survey.root()?.key()), follow)
+    std::iter::successors(survey.pages.get(&survey.front_page()?.key()), follow)
         .take(MAX_ALIAS_HOPS)
         .find_map(SurveyedPage::content)
 }

@@ -48,8 +48,11 @@ impl Mine {
         let key = VisitorKey::of(&data_dir)?;
         let survey = store::load(&data_dir.catalog())
             .inspect_err(|fault| eprintln!("Mining without the site's aliases: {fault}"));
-        let catalog =
-            Catalog::from_survey(&mut survey.ok().flatten().unwrap_or_default(), &config.catalog_policy());
+        let catalog = Catalog::from_survey(
+            &mut survey.ok().flatten().unwrap_or_default(),
+            &config.catalog_policy(),
+            now(),
+        );
         let canonical = |name: &str| catalog.canonical(name);
 
         let mut reader = self.reading.reader(&config, key)?;

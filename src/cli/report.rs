@@ -55,7 +55,7 @@ impl Report {
         );
         let effect = store::load::<Effect>(&data_dir.effect())?.unwrap_or_default().of_fleet(&data_dir)?;
         let mut survey: Survey = store::load(&data_dir.catalog())?.unwrap_or_default();
-        let catalog = Catalog::from_survey(&mut survey, &config.catalog_policy());
+        let catalog = Catalog::from_survey(&mut survey, &config.catalog_policy(), now());
         let graph = SiteGraph::new(&catalog, &survey);
         let model = Arc::new(store::load(&data_dir.model())?.unwrap_or_default());
         let recommender = Recommender::new(model, RelatedCatalog::new(catalog, &graph), now());

@@ -4,6 +4,7 @@
 //! pages never depend on Redis, and whatever Redis loses is put back.
 
 mod files;
+mod follower;
 mod lease;
 mod server;
 mod values;
@@ -11,6 +12,7 @@ mod views;
 mod visits;
 
 pub use files::{SharedFiles, stamp};
+pub use follower::{HintRelay, follow};
 pub use lease::Lease;
 pub use server::{Connection, Server, Space};
 pub use views::{Outbox, ViewStream};

@@ -46,6 +46,10 @@ impl SiteUrl {
         self.0.path()
     }
 
+    pub fn front_page(&self) -> Page {
+        Page::parse(self.prefix()).expect("the path was checked when the address was read")
+    }
+
     pub fn contains(&self, page: &Page) -> bool {
         let prefix = self.prefix();
         page.path().starts_with(prefix) || page.path() == &prefix[..prefix.len() - 1]
@@ -89,8 +93,8 @@ impl FromStr for SiteUrl {
         {
             return Err(fault("it cannot have a user, a query or a fragment"));
         }
-        let path = Page::parse(url.path()).ok_or_else(|| fault("its path is too long"))?;
-        url.set_path(&format!("{}/", path.as_str().trim_end_matches('/')));
+        let path = Page::parse(format!("{}/", url.path().trim_end_matches('/')));
+        url.set_path(path.ok_or_else(|| fault("its path is too long"))?.as_str());
         Ok(Self(url))
     }
 }

@@ -1,7 +1,7 @@
 //! What a page says about being listed, in robots directives and in awars' own opt-out.
 
 use http::{HeaderMap, HeaderName};
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use crate::message::fields::members;
 
@@ -9,7 +9,7 @@ use crate::message::fields::members;
 pub const OPT_OUT: HeaderName = HeaderName::from_static("x-awars");
 const X_ROBOTS_TAG: HeaderName = HeaderName::from_static("x-robots-tag");
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
 pub struct Directives {
     pub noindex: bool,
     pub nofollow: bool,

@@ -17,7 +17,7 @@ pub use headers::map_location;
 pub use headers::settle_host;
 pub use limits::{Admission, Limits};
 pub use upstream::endpoint::Endpoint;
-pub use upstream::failure::refusal;
+pub use upstream::failure::{Failure, refusal};
 pub use upstream::origin::Origin;
 pub use upstream::upload::Upload;
 

@@ -8,11 +8,11 @@ use regex::Regex;
 
 use crate::augment::{NoPanel, Switch};
 use crate::base::store;
-use crate::catalog::{Answer, Fetcher, Wanted, discover_public_url, read_head, robots_allow};
+use crate::catalog::robots::{self, Robots};
+use crate::catalog::{Answer, FetchError, Fetcher, Scope, Wanted, discover_public_url, read_head};
 use crate::config::Config;
 use crate::fleet::Connection;
 use crate::identity::hosts::is_loopback;
-use crate::identity::page::Page;
 use crate::identity::site_url::SiteUrl;
 use crate::message::fields::{has_member, members};
 use crate::model::Model;
@@ -83,8 +83,9 @@ pub fn redis(config: &Config) -> Option<Finding> {
 pub async fn server(config: &Config, endpoint: &Endpoint) -> anyhow::Result<Vec<Finding>> {
     let origin =
         Arc::new(Origin::new(std::slice::from_ref(endpoint), config.origin_ca.as_deref(), config.limits)?);
-    let mut fetcher = Fetcher::new(origin, config.host_override(), config.host_names());
+    let mut fetcher = Fetcher::new(origin, config.host_override());
     Ok(try_site(config, endpoint, &mut fetcher).await.unwrap_or_else(|fault| {
+        let fault = fault.to_string();
         let fix = if fault.contains("CaUsedAsEndEntity") { "Make its certificate anew with `-addext basicConstraints=critical,CA:FALSE`, and set origin_ca to it." } else if fault.contains("certificate") {
             "Use the name on the origin's certificate, or set origin_ca to the authority that issued it."
         } else {
@@ -98,13 +99,14 @@ async fn try_site(
     config: &Config,
     endpoint: &Endpoint,
     fetcher: &mut Fetcher,
-) -> Result<Vec<Finding>, String> {
+) -> Result<Vec<Finding>, FetchError> {
     let learned = match &config.public_url {
         Some(site) => site.clone(),
         None => discover_public_url(fetcher).await?,
     };
     let site = config.visitors_address(&learned);
-    let (scope, front) = (fetcher.scope(site.clone()), site.prefix().parse::<Page>()?);
+    let scope = Scope { site: site.clone(), hosts: config.host_names(), origin: endpoint.url.clone() };
+    let front = site.front_page();
     let set_address = format!(
         "Tell the application that its address is {site}, or set public_url to the address that visitors use."
     );
@@ -144,8 +146,8 @@ let names_origin = Regex::new(&format!(r#"(?i)(href|src|action)=["']?(https?:)?/
             "Set public_url to the site's own host name and sub-path. Only pages that are open to everyone are recommended.",
         )),
     }
-    match fetcher.follow(&scope, "/robots.txt".parse()?, Wanted::File(1 << 20)).await {
-        Ok(Answer::Found { body: Some(robots), .. }) if !robots_allow(&robots, &front) => {
+    match robots::fetch(fetcher, &scope).await {
+        Ok(text) if !Robots::new(&text).allows(&front) => {
             findings.push(finding(
                 "robots.txt bans the site, so no page can be recommended.",
                 "Add a group with `User-agent: awars` and `Allow: /`.",

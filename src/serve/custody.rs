@@ -13,7 +13,7 @@ use crate::base::clock::{DAY, Seconds, now, seconds};
 use crate::base::data_dir::{DataDir, PEERS_DAYS, files_in};
 use crate::base::store::{self, Stored};
 use crate::base::sync::lock;
-use crate::catalog::Notice;
+use crate::catalog::Message;
 use crate::config::Config;
 use crate::fleet::Replica;
 use crate::identity::visitor::VisitorKey;
@@ -38,7 +38,7 @@ pub struct Custody {
 
 impl Custody {
     /// Fails only if another process has the directory.
-    pub fn take(config: &Config, notices: Sender<Notice>) -> Result<(Self, SiteState)> {
+    pub fn take(config: &Config, notices: Sender<Message>) -> Result<(Self, SiteState)> {
         let (data_dir, capacity) = (config.data_dir(), config.session.max_visits);
         let key = VisitorKey::of(&data_dir).or_else(|_| {
             load_or_set_aside::<VisitorKey>(&data_dir.key());

@@ -12,7 +12,7 @@ use crate::augment::SiteState;
 use crate::base::clock::{DAY, now};
 use crate::base::data_dir::DataDir;
 use crate::base::store;
-use crate::catalog::Notice;
+use crate::catalog::Message;
 use crate::evaluate::next_page_hit_rate;
 use crate::history::{History, Tally};
 use crate::identity::page::Page;
@@ -119,7 +119,7 @@ impl Learner {
         }
         if !self.catalog_is_told {
             let pages = self.state.recommender().model.names().filter_map(Page::parse).collect();
-            self.catalog_is_told = self.state.notices.try_send(Notice::Mined(pages)).is_ok();
+            self.catalog_is_told = self.state.notices.try_send(Message::Mined(pages)).is_ok();
         }
     }
 

@@ -12,9 +12,9 @@ use crate::augment::SiteState;
 use crate::base::clock::{DAY, now, seconds};
 use crate::base::data_dir::{DataDir, PEERS_DAYS};
 use crate::base::store::{self, Stored};
-use crate::base::sync::lock;
-use crate::catalog::{Relay, Tip};
+use crate::catalog::Hint;
 use crate::config::Config;
+use crate::fleet::HintRelay;
 use crate::fleet::{Connection, Lease, Replica, SharedFiles, Space, ViewStream, stamp};
 use crate::history::logs_to_mine;
 use crate::identity::visitor::VisitorKey;
@@ -35,14 +35,14 @@ impl Stored for Membership {
 /// What the other replicas ask of the one that holds the lease.
 #[derive(Default, PartialEq, Serialize, Deserialize)]
 struct Errands {
-    tips: Vec<Tip>,
+    hints: Vec<Hint>,
     mine: bool,
 }
 
 pub struct Member {
     state: Arc<SiteState>,
     replica: Arc<Replica>,
-    relay: Relay,
+    relay: Arc<HintRelay>,
     space: Space,
     data_dir: DataDir,
     keep_days: u32,
@@ -70,14 +70,14 @@ fn describe(fault: &anyhow::Error) -> String {
 
 impl Member {
     /// `None` on one machine. Has made its first exchange, or failed to, when it returns.
-    pub fn join(config: &Config, state: &Arc<SiteState>, relay: &Relay) -> Result<Option<Self>> {
+    pub fn join(config: &Config, state: &Arc<SiteState>, relay: &Arc<HintRelay>) -> Result<Option<Self>> {
         let Some((space, replica)) = config.fleet().zip(state.replica.clone()) else { return Ok(None) };
         let (data_dir, process) = (config.data_dir(), getrandom::u64()?);
         let saved = store::load(&data_dir.membership()).inspect_err(|fault| tracing::error!("{fault}"));
         let saved = saved.ok().flatten();
         let (is_new, saved) =
             (saved.is_none(), saved.unwrap_or(Membership { replica: process, cursor: "0-0".into() }));
-        *lock(relay) = Some(Vec::new());
+        relay.open();
         let mut member = Self {
             views: ViewStream::new(process, saved.cursor.clone()),
             files: SharedFiles::new(data_dir.clone(), saved.replica),
@@ -123,11 +123,10 @@ impl Member {
             self.last_success = Instant::now();
         }
         // A page that stops being public must leave the panels even while Redis is away.
-        let mut relay = lock(&self.relay);
         if is_leading || self.last_success.elapsed() > Lease::TERM {
-            relay.take().into_iter().flatten().for_each(|tip| self.state.tip(tip));
+            self.relay.close().into_iter().for_each(|hint| self.state.hint(hint));
         } else {
-            relay.get_or_insert_default();
+            self.relay.open();
         }
     }
 
@@ -196,18 +195,15 @@ impl Member {
 
     fn share_errands(&self, connection: &mut Connection) -> Result<()> {
         let wanted = &self.state.mining_is_wanted;
-        let take_on = |Errands { tips, mine }| {
+        let take_on = |Errands { hints, mine }| {
             wanted.fetch_or(mine, Relaxed);
-            tips.into_iter().for_each(|tip| self.state.tip(tip));
+            hints.into_iter().for_each(|hint| self.state.hint(hint));
         };
         if self.replica.lease.is_held() {
             connection.pop_errands()?.iter().flat_map(|bytes| postcard::from_bytes(bytes)).for_each(take_on);
             return Ok(());
         }
-        let errands = Errands {
-            tips: lock(&self.relay).as_mut().map(std::mem::take).unwrap_or_default(),
-            mine: wanted.swap(false, Relaxed),
-        };
+        let errands = Errands { hints: self.relay.take_hints(), mine: wanted.swap(false, Relaxed) };
         if errands != Errands::default() {
             connection.push_errands(&postcard::to_stdvec(&errands)?).inspect_err(|_| take_on(errands))?;
         }

@@ -1,5 +1,6 @@
 //! Puts a running proxy together, reloads it, and takes it apart again.
 
+mod catalog_thread;
 pub mod check;
 mod custody;
 mod front;

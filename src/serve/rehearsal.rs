@@ -14,7 +14,7 @@ use super::site::SitePlan;
 use crate::access_log::AccessLog;
 use crate::augment::{NoPanel, SiteState};
 use crate::base::store;
-use crate::catalog::Crawler;
+use crate::catalog::{Keeper, Message};
 use crate::config::Config;
 use crate::identity::page::Page;
 use crate::identity::visitor::VisitorKey;
@@ -48,11 +48,12 @@ pub async fn rehearse(
     let model: Arc<crate::model::Model> = Arc::new(store::load(&data_dir.model())?.unwrap_or_default());
     state.set_model(model.clone());
     let publishing = state.clone();
-    let mut crawler = Crawler::new(data_dir.catalog(), plan.catalog_setup(), move |catalog, graph| {
+    let mut crawler = Keeper::new(data_dir.catalog(), plan.catalog_setup(), move |catalog, graph| {
         publishing.set_catalog(catalog, graph)
     });
     if let Some(page) = Page::parse(target) {
-        crawler.look_into(&page, model.names().filter_map(Page::parse).collect(), CATALOG_PATIENCE).await;
+        crawler.receive(Message::Mined(model.names().filter_map(Page::parse).collect()));
+        crawler.look_into(&page, CATALOG_PATIENCE).await;
     }
 
     let (listeners, front) = (Listeners::internal()?, Front::default());

@@ -1,14 +1,14 @@
 //! One site's service and the background work behind it.
 
 use std::sync::{Arc, Mutex};
-use std::thread::JoinHandle;
 use std::time::Duration;
 
 use anyhow::Result;
 use arc_swap::ArcSwap;
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::mpsc;
 use tracing::Span;
 
+use super::catalog_thread::CatalogThread;
 use super::custody::Custody;
 use super::learner::Learner;
 use super::member::Member;
@@ -19,8 +19,9 @@ use crate::augment::{Augment, NoPanel, Settings, SiteState};
 use crate::base::clock::now;
 use crate::base::data_dir::DataDir;
 use crate::base::sync::lock;
-use crate::catalog::{Crawler, Notice, Relay, Setup};
+use crate::catalog::{Keeper, Message, Setup};
 use crate::config::Config;
+use crate::fleet::HintRelay;
 use crate::proxy::{Forward, Origin};
 
 const QUEUED_NOTICES: usize = 4096;
@@ -83,7 +84,7 @@ pub struct RunningSite {
     plan: Arc<ArcSwap<SitePlan>>,
     custody: Arc<Mutex<Custody>>,
     member: Arc<Mutex<Option<Member>>>,
-    crawler: Option<(oneshot::Sender<()>, JoinHandle<()>)>,
+    crawler: Option<CatalogThread>,
     span: Span,
     _tickers: [Ticker; 5],
 }
@@ -96,29 +97,23 @@ impl RunningSite {
             .as_ref()
             .map_or(Span::none(), |_| tracing::info_span!("site", name = %config.name()));
         let _named = span.clone().entered();
-        let ((notices, inbox), relay) = (mpsc::channel(QUEUED_NOTICES), Relay::default());
+        let ((notices, inbox), relay) = (mpsc::channel(QUEUED_NOTICES), Arc::<HintRelay>::default());
         let (custody, state) = Custody::take(config, notices)?;
         let (custody, state) = (Arc::new(Mutex::new(custody)), Arc::new(state));
         let member = Arc::new(Mutex::new(Member::join(config, &state, &relay)?));
 
-        let (publishing, crawler_span) = (state.clone(), span.clone());
+        let publishing = state.clone();
         let (crawler, mut learner) = rayon::join(
             || {
                 span.in_scope(|| {
-                    Crawler::new(data_dir.catalog(), first.catalog_setup(), move |catalog, graph| {
+                    Keeper::new(data_dir.catalog(), first.catalog_setup(), move |catalog, graph| {
                         publishing.set_catalog(catalog, graph)
                     })
                 })
             },
             || span.in_scope(|| Learner::new(state.clone(), data_dir.clone(), &config.mining)),
         );
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        let (stop, stopped) = oneshot::channel();
-        let crawl = move || {
-            crawler_span
-                .in_scope(|| runtime.block_on(crawler.run(inbox, relay, async { drop(stopped.await) })))
-        };
-        let crawler = Some((stop, std::thread::Builder::new().name("catalog".into()).spawn(crawl)?));
+        let crawler = Some(CatalogThread::start(crawler, inbox, relay)?);
 
         let plan = Arc::new(ArcSwap::from_pointee(first.clone()));
         let every = |period, name, mut work: Chore| {
@@ -152,7 +147,7 @@ impl RunningSite {
     pub fn adopt(&self, plan: &SitePlan) {
         let _named = self.span.enter();
         if !Arc::ptr_eq(&self.plan.swap(Arc::new(plan.clone())).origin, &plan.origin) {
-            let _ = self.state.notices.blocking_send(Notice::Reconfigure(Box::new(plan.catalog_setup())));
+            let _ = self.state.notices.blocking_send(Message::Reconfigure(Box::new(plan.catalog_setup())));
         }
         if plan.config().panel.log_only {
             let preview = plan.settings.preview_path(&self.state.key());
@@ -165,9 +160,8 @@ impl RunningSite {
 
 impl Drop for RunningSite {
     fn drop(&mut self) {
-        if let Some((stop, thread)) = self.crawler.take() {
-            drop(stop);
-            let _ = thread.join();
+        if let Some(thread) = self.crawler.take() {
+            thread.stop();
         }
         lock(&self.custody).close(&self.state);
         lock(&self.member).take().iter_mut().for_each(Member::leave);

@@ -5,8 +5,8 @@ use std::mem::{Discriminant, discriminant};
 use std::sync::{Arc, Weak};
 
 use crate::augment::{NoPanel, SiteState};
-use crate::catalog::{NotListed, Progress};
-use crate::identity::page::{Page, PageKey};
+use crate::catalog::{Blockage, NotListed, Progress};
+use crate::identity::page::PageKey;
 use crate::recommend;
 use crate::recommend::Recommender;
 
@@ -14,7 +14,7 @@ use crate::recommend::Recommender;
 const PAGES_BEFORE_HINT: u64 = 5;
 
 enum Status {
-    Blocked(String),
+    Blocked(Arc<Blockage>),
     FrontPageRefused(NotListed),
     NoHistory,
     DayOne,
@@ -60,7 +60,7 @@ fn judge(recommender: &Recommender, settings: &recommend::Settings) -> Option<St
     if model.has_advice() && recommender.linkable_pages() > 1 {
         return Some(Status::Ready);
     }
-    let front_page = catalog.site.as_ref().and_then(|site| Page::parse(site.prefix()));
+    let front_page = catalog.site.as_ref().map(|site| site.front_page());
     match (&catalog.progress, front_page.and_then(|page| catalog.why_not_listed(page.key()))) {
         (Progress::Blocked(fault), _) => Some(Status::Blocked(fault.clone())),
         (Progress::Complete, Some(reason)) if catalog.listings().is_empty() => {

@@ -1,90 +1,141 @@
-//! The crawler's requests, and what each answer changes in the survey.
+//! What each of the origin's answers changes in the survey.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
-use tokio::time::Instant;
-
-use super::{Crawler, LEAD_INTERVAL};
-use crate::base::clock::{DAY, now};
-use crate::catalog::fetch::{Answer, Wanted};
+use super::{Crawler, RETRY_INTERVAL, Review, State};
+use crate::base::clock::Seconds;
+use crate::catalog::due::{Due, RECHECK_INTERVAL};
+use crate::catalog::fetch::{Answer, FetchError};
 use crate::catalog::scope::Scope;
 use crate::catalog::survey::{Finding, MAX_PAGES, Sitemap};
-use crate::catalog::{NotListed, discover, inspect, sitemap};
-use crate::identity::page::{Page, PageKey};
+use crate::catalog::{Blockage, NotListed, inspect, sitemap};
+use crate::identity::page::Page;
 use crate::message::fields::is_attachment;
 
 const MAX_SITEMAPS: usize = 1000;
-/// RFC 9309, section 2.5.
-const MAX_ROBOTS_BYTES: usize = 500 << 10;
-/// Room that crawled links may fill, so that there is always some for pages that people visit.
+/// Sitemaps and crawled links may fill this much, so that there is always room for pages that people visit.
+const MAX_MAPPED_PAGES: usize = MAX_PAGES * 3 / 4;
 const MAX_CRAWLED_PAGES: usize = MAX_PAGES / 2;
+/// A page that fails is tried again after twice this time, which doubles up to ten times.
+const FAILURE_PAUSE: Seconds = 5;
 
 impl Crawler {
-    /// Makes one request, or a few in a row. False if none is due.
-    pub(super) async fn fetch_next(&mut self) -> bool {
-        let outcome = match self.scope.clone() {
-            None => self
-                .settle_address()
-                .await
-                .map_err(|fault| format!("the origin gives no front page: {fault}")),
-            Some(scope) if self.survey.robots_due <= now() => self
-                .fetch_robots(&scope)
-                .await
-                // The last copy serves meanwhile (RFC 9309, section 2.4), so that rechecks go on.
-                .inspect_err(|_| {
-                    self.survey.robots_due =
-                        if self.survey.robots.is_some() { now() + LEAD_INTERVAL } else { 0 }
-                })
-                .map_err(|fault| format!("the origin gives no robots.txt or 404 for it: {fault}")),
-            Some(scope) => {
-                let sitemap = self.survey.sitemaps.iter().find(|(_, sitemap)| sitemap.due <= now());
-                if let Some(location) = sitemap.map(|(location, _)| location.clone()) {
-                    self.fetch_sitemap(&scope, location).await;
-                } else if let Some(key) = self.queue.pop() {
-                    self.fetch_page(&scope, key).await;
-                } else {
-                    return false;
-                }
-                return true;
-            }
+    pub fn take_address(&mut self, learned: Result<Scope, FetchError>) {
+        let scope = match learned {
+            Ok(scope) => scope,
+            Err(fault) => return self.set_blockage(Some(Blockage::FrontPage(fault))),
         };
-        (self.blocked, self.review_due) = (outcome.err(), 0);
-        true
-    }
-
-    async fn settle_address(&mut self) -> Result<(), String> {
-        let site = match self.setup.public_url.clone() {
-            Some(site) => site,
-            None => {
-                let site = discover::public_url(&mut self.fetcher).await?;
-                tracing::info!(
-                    "the site's public address is taken to be {site} (set --public-url if it is not)"
-                );
-                site
-            }
-        };
-        let crawl = self.setup.policy.crawl;
-        if self.survey.site.as_ref() != Some(&site) || crawl && !self.survey.crawled {
-            self.survey.expire();
+        let has_moved = self.survey.site.as_ref() != Some(&scope.site);
+        if has_moved || self.policy.crawl && !self.survey.crawled {
+            self.survey.expire_pages();
         }
         // A restart is how an owner asks for another look at these.
-        self.survey.robots_due = 0;
-        self.survey.sitemaps.values_mut().for_each(|sitemap| sitemap.due = 0);
-        (self.survey.site, self.survey.crawled) = (Some(site.clone()), crawl);
-        self.scope = Some(self.fetcher.scope(site));
-        Ok(())
+        self.survey.expire_site_files();
+        self.survey.site = Some(scope.site.clone());
+        self.survey.crawled = self.policy.crawl;
+        self.state = State::Crawling(scope);
+        self.set_blockage(None);
     }
 
-    async fn fetch_robots(&mut self, scope: &Scope) -> Result<(), String> {
-        let text =
-            match self.fetcher.follow(scope, "/robots.txt".parse()?, Wanted::File(MAX_ROBOTS_BYTES)).await? {
-                Answer::Found { body, .. } => body.ok_or("its content coding cannot be read")?,
-                // RFC 9309, section 2.3.1.3: no robots.txt allows everything.
-                Answer::Redirect(_) | Answer::Refused(_) => Vec::new(),
-            };
-        (self.survey.robots, self.survey.robots_due) = (Some(text), now() + DAY);
+    pub fn take_robots(&mut self, scope: &Scope, text: Result<Vec<u8>, FetchError>, now: Seconds) {
+        match text {
+            Ok(text) => {
+                self.survey.robots = Some(text);
+                self.survey.robots_due = Due::At(now + RECHECK_INTERVAL);
+                self.relist_sitemaps(scope);
+                self.set_blockage(None);
+            }
+            Err(fault) => {
+                // The last copy serves meanwhile (RFC 9309, section 2.4), so that rechecks go on.
+                if self.survey.robots.is_some() {
+                    self.survey.robots_due = Due::At(now + RETRY_INTERVAL);
+                }
+                self.set_blockage(Some(Blockage::Robots(fault)));
+            }
+        }
+    }
+
+    pub fn take_sitemap(
+        &mut self,
+        scope: &Scope,
+        location: Page,
+        answer: Result<Answer, FetchError>,
+        now: Seconds,
+    ) {
+        let found = match answer {
+            Ok(Answer::Found { body: Some(file), .. }) => sitemap::parse(&file),
+            Ok(_) => sitemap::Locations::default(),
+            Err(_) => {
+                self.survey.sitemaps.entry(location).or_default().due = Due::At(now + RETRY_INTERVAL);
+                return;
+            }
+        };
+        let urls = |urls: Vec<String>| urls.into_iter().filter_map(|url| scope.site.url().join(&url).ok());
+        let pages = urls(found.pages)
+            .filter_map(|url| scope.page_of(&url))
+            .filter_map(|page| self.survey.enter(&page, MAX_MAPPED_PAGES, now).map(|_| page.key()))
+            .collect();
+        let children =
+            urls(found.sitemaps).filter_map(|url| scope.page_on_host(&url)).take(MAX_SITEMAPS).collect();
+        self.survey
+            .sitemaps
+            .insert(location, Sitemap { due: Due::At(now + RECHECK_INTERVAL), pages, children });
         self.relist_sitemaps(scope);
-        Ok(())
+        // The queue may hold pages that were only in this sitemap.
+        self.queue.clear();
+    }
+
+    pub fn take_page(
+        &mut self,
+        scope: &Scope,
+        page: &Page,
+        answer: Result<Answer, FetchError>,
+        now: Seconds,
+    ) {
+        self.has_unsaved_changes = true;
+        let entry = &mut self.survey.pages[&page.key()];
+        let Ok(answer) = answer else {
+            entry.failures = entry.failures.saturating_add(1);
+            entry.due = Due::At(now + (FAILURE_PAUSE << entry.failures.min(10)));
+            return self.review_by(Review::Soon);
+        };
+        let (finding, links) = read_answer(answer, page, scope);
+        let is_changed = entry.finding.as_ref() != Some(&finding);
+        let review = if is_changed && entry.finding.is_some() && !matches!(finding, Finding::Html(_)) {
+            Review::AtOnce
+        } else if is_changed || entry.due == Due::Untried {
+            Review::Soon
+        } else {
+            Review::At(now + RECHECK_INTERVAL)
+        };
+        entry.checked = now;
+        entry.due = Due::At(now + RECHECK_INTERVAL);
+        entry.failures = 0;
+        self.review_by(review);
+        self.enter_named_pages(&finding, &links, now);
+        self.survey.pages[&page.key()].finding = Some(finding);
+    }
+
+    /// Enters the pages that a page declares and, with `crawl`, those that it links to.
+    fn enter_named_pages(&mut self, finding: &Finding, links: &[Page], now: Seconds) {
+        let known = self.survey.pages.len();
+        let declared = match finding {
+            Finding::Redirect(target) => target.iter().collect(),
+            Finding::Html(content) => content.canonical.iter().chain(&content.next).collect(),
+            Finding::Refused(_) => Vec::new(),
+        };
+        for page in declared {
+            self.survey.enter(page, MAX_PAGES, now);
+        }
+        if self.policy.crawl {
+            for page in links {
+                self.survey.enter(page, MAX_CRAWLED_PAGES, now);
+            }
+        }
+        if self.survey.pages.len() > known {
+            self.review_by(Review::Soon);
+        }
     }
 
     /// Keeps the sitemaps that robots.txt leads to, or else the conventional one.
@@ -94,9 +145,8 @@ impl Crawler {
             robots.sitemaps().iter().filter_map(|url| scope.page_on_host(&scope.site.url().join(url).ok()?));
         let mut pending: Vec<Page> = named.collect();
         if pending.is_empty() {
-            pending.extend(
-                Page::parse(format!("{}sitemap.xml", scope.site.prefix())).filter(|page| robots.allows(page)),
-            );
+            let conventional = Page::parse(format!("{}sitemap.xml", scope.site.prefix()));
+            pending.extend(conventional.filter(|page| robots.allows(page)));
         }
         let mut kept: BTreeMap<Page, Sitemap> = BTreeMap::new();
         while let Some(location) = pending.pop() {
@@ -107,72 +157,24 @@ impl Crawler {
             }
         }
         self.survey.sitemaps = kept;
-        self.changed();
+        self.note_change();
     }
 
-    async fn fetch_sitemap(&mut self, scope: &Scope, location: Page) {
-        let found = match self.fetcher.follow(scope, location.clone(), Wanted::File(sitemap::MAX_BYTES)).await
-        {
-            Ok(Answer::Found { body: Some(file), .. }) => sitemap::parse(&file),
-            Ok(_) => sitemap::Locations::default(),
-            Err(_) => return self.survey.sitemaps.entry(location).or_default().due = now() + LEAD_INTERVAL,
-        };
-        let urls = |urls: Vec<String>| urls.into_iter().filter_map(|url| scope.site.url().join(&url).ok());
-        let pages = urls(found.pages).filter_map(|url| scope.page_of(&url));
-        let pages = pages
-            .filter_map(|page| self.survey.enter(&page, MAX_PAGES * 3 / 4).map(|_| page.key()))
-            .collect();
-        let children =
-            urls(found.sitemaps).filter_map(|url| scope.page_on_host(&url)).take(MAX_SITEMAPS).collect();
-        self.survey.sitemaps.insert(location, Sitemap { due: now() + DAY, pages, children });
-        self.relist_sitemaps(scope);
-        // The queue may hold pages that were only in this sitemap.
-        self.queue.clear();
+    fn set_blockage(&mut self, blockage: Option<Blockage>) {
+        self.blockage = blockage.map(Arc::new);
+        self.review_by(Review::Soon);
     }
+}
 
-    async fn fetch_page(&mut self, scope: &Scope, key: PageKey) {
-        let Some(page) = self.survey.pages.get(&key).map(|entry| entry.page.clone()) else { return };
-        let outcome = self.fetcher.get(&scope.site, &page, Wanted::Html).await.map(|answer| {
-            match (answer, scope.site.url_of(&page)) {
-                (Answer::Found { headers, body: Some(body) }, Some(url)) if !is_attachment(&headers) => {
-                    inspect::inspect(&body, &headers, &url, scope)
-                }
-                (Answer::Found { .. }, _) => (Finding::Refused(NotListed::NotHtml), Vec::new()),
-                (Answer::Redirect(target), _) => {
-                    (Finding::Redirect(target.and_then(|url| scope.page_of(&url))), Vec::new())
-                }
-                (Answer::Refused(status), _) => {
-                    (Finding::Refused(NotListed::Status(status.as_u16())), Vec::new())
-                }
-            }
-        });
-        let (entry, now) = (&mut self.survey.pages[&key], now());
-        self.unsaved = true;
-        let Ok((finding, links)) = outcome else {
-            entry.failures = entry.failures.saturating_add(1);
-            entry.due = now + (5 << entry.failures.min(10));
-            return self.changed();
-        };
-        self.review_due = if entry.due == 0 { 0 } else { self.review_due.min(now + DAY) };
-        (entry.checked, entry.due, entry.failures) = (now, now + DAY, 0);
-        if entry.finding.as_ref() != Some(&finding) {
-            if entry.finding.is_some() && !matches!(finding, Finding::Html(_)) {
-                self.review_allowed = Instant::now();
-            }
-            self.review_due = 0;
+/// Returns the finding, and the pages that a crawl may go on to.
+fn read_answer(answer: Answer, page: &Page, scope: &Scope) -> (Finding, Vec<Page>) {
+    let finding = match (answer, scope.site.url_of(page)) {
+        (Answer::Found { headers, body: Some(body) }, Some(url)) if !is_attachment(&headers) => {
+            return inspect::inspect(&body, &headers, &url, scope);
         }
-        let declared = match &finding {
-            Finding::Redirect(target) => target.iter().collect(),
-            Finding::Html(content) => content.canonical.iter().chain(&content.next).collect(),
-            Finding::Refused(_) => Vec::new(),
-        };
-        let crawled = links.iter().filter(|_| self.setup.policy.crawl).map(|link| (link, MAX_CRAWLED_PAGES));
-        for (page, limit) in declared.into_iter().map(|page| (page, MAX_PAGES)).chain(crawled) {
-            let is_new = !self.survey.pages.contains_key(&page.key());
-            if self.survey.enter(page, limit).is_some() && is_new {
-                self.review_due = 0;
-            }
-        }
-        self.survey.pages[&key].finding = Some(finding);
-    }
+        (Answer::Found { .. }, _) => Finding::Refused(NotListed::NotHtml),
+        (Answer::Redirect(target), _) => Finding::Redirect(target.and_then(|url| scope.page_of(&url))),
+        (Answer::Refused(status), _) => Finding::Refused(NotListed::Status(status.as_u16())),
+    };
+    (finding, Vec::new())
 }

@@ -1,68 +1,58 @@
-//! What to fetch next, and what the catalog now says.
+//! Which pages are due, and in what order.
 
-use tokio::time::Instant;
-
-use super::{Crawler, DUTY_CYCLE, LEAD_INTERVAL};
-use crate::base::clock::{DAY, now};
+use super::{Crawler, RETRY_INTERVAL, Review};
+use crate::base::clock::Seconds;
+use crate::catalog::due::{Due, RECHECK_INTERVAL};
 use crate::catalog::reach::{Reach, assess};
 use crate::catalog::survey::{MAX_PAGES, SurveyedPage};
-use crate::catalog::{Progress, SiteGraph, build};
+
+/// Pages are fetched in the order of these fields.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Priority {
+    can_wait: bool,
+    has_been_tried: bool,
+    rank: u32,
+    distance: u32,
+}
 
 impl Crawler {
-    pub(super) fn review(&mut self) {
-        let started = Instant::now();
-        let (reach, unfetched) = self.plan();
-        let is_starting = self.scope.is_none() && self.followed.is_none()
-            || self.survey.robots_due <= now()
-            || self.survey.sitemaps.values().any(|sitemap| sitemap.due == 0);
-        let progress = match (&self.blocked, unfetched) {
-            (Some(fault), _) => Progress::Blocked(fault.clone()),
-            _ if is_starting => Progress::Starting,
-            (None, 0) => Progress::Complete,
-            (None, _) => Progress::Fetching(unfetched),
-        };
-        let catalog = build::build(&self.survey, &reach, &self.setup.policy, progress);
-        let graph = SiteGraph::new(&catalog, &self.survey);
-        (self.publish)(catalog, graph);
-        self.review_allowed = Instant::now() + started.elapsed() * DUTY_CYCLE;
-    }
-
-    /// Makes the queue. Returns each page's reach, and how many have yet to be fetched for the first time.
-    pub(super) fn plan(&mut self) -> (Vec<Reach>, usize) {
-        let now = now();
+    /// Returns the reach of each of the survey's pages.
+    pub fn make_queue(&mut self, now: Seconds) -> Vec<Reach> {
         self.survey.forget_future(now);
-        let mut reach = assess(&mut self.survey, &self.setup.policy);
+        let mut reach = assess(&mut self.survey, &self.policy, now);
         if self.survey.pages.len() > MAX_PAGES * 9 / 10 {
             self.forget_strays(&reach);
-            reach = assess(&mut self.survey, &self.setup.policy);
+            reach = assess(&mut self.survey, &self.policy, now);
         }
-        let is_new = |entry: &SurveyedPage| entry.due == 0;
-        let unfetched = self
-            .survey
-            .pages
-            .values()
-            .zip(&reach)
-            .filter(|(entry, reach)| reach.fetchable().is_some() && is_new(entry))
-            .count();
-        if unfetched == 0 {
+        if self.untried_pages(&reach) == 0 {
             self.follow_leads(&reach);
         }
         let mut due = Vec::new();
-        self.review_due = now + DAY;
-        for ((&key, entry), distance) in
-            self.survey.pages.iter().zip(&reach).filter_map(|(page, reach)| Some((page, reach.fetchable()?)))
-        {
-            if entry.due <= now {
-                let is_doubted = entry.doubted > 0 && entry.doubted == entry.due;
-                due.push(((!is_doubted, !is_new(entry), entry.rank.unwrap_or(u32::MAX), distance), key));
+        let mut next_due = now + RECHECK_INTERVAL;
+        for ((&key, entry), reach) in self.survey.pages.iter().zip(&reach) {
+            let Some(distance) = reach.fetchable() else { continue };
+            if entry.due.has_come(now) {
+                let priority = Priority {
+                    can_wait: !entry.due.is_urgent(),
+                    has_been_tried: entry.due != Due::Untried,
+                    rank: entry.rank.unwrap_or(u32::MAX),
+                    distance,
+                };
+                due.push((priority, key));
             } else {
-                self.review_due = self.review_due.min(entry.due);
+                next_due = next_due.min(entry.due.time());
             }
         }
-        due.sort_by_key(|&(urgency, _)| urgency);
+        due.sort_by_key(|&(priority, _)| priority);
         self.queue = due.into_iter().rev().map(|(_, key)| key).collect();
+        self.review = Review::At(next_due);
+        reach
+    }
 
-        (reach, unfetched)
+    /// How many pages have yet to be fetched for the first time.
+    pub(super) fn untried_pages(&self, reach: &[Reach]) -> usize {
+        let pages = self.survey.pages.values().zip(reach);
+        pages.filter(|(entry, reach)| reach.fetchable().is_some() && entry.due == Due::Untried).count()
     }
 
     /// A visited page that nothing links to may be new, and linked since its referrer was read.
@@ -70,8 +60,11 @@ impl Crawler {
         for (page, referrer) in std::mem::take(&mut self.leads) {
             let is_stray =
                 self.survey.pages.get_index_of(&page).is_some_and(|index| reach[index] == Reach::Unlinked);
-            if let Some(entry) = self.survey.pages.get_mut(&referrer).filter(|_| is_stray) {
-                entry.due = entry.due.min(entry.checked + LEAD_INTERVAL);
+            if is_stray && let Some(referrer) = self.survey.pages.get_mut(&referrer) {
+                let sooner = referrer.checked + RETRY_INTERVAL;
+                if !referrer.due.has_come(sooner) {
+                    referrer.due = Due::At(sooner);
+                }
             }
         }
     }

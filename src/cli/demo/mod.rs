@@ -14,7 +14,6 @@ use hyper::body::Incoming;
 
 use crate::base::clock::now;
 use crate::base::store;
-use crate::catalog::Progress;
 use crate::config::Config;
 use crate::history::{Cleaner, History, Reader};
 use crate::identity::visitor::VisitorKey;
@@ -58,7 +57,7 @@ pub fn run(mut config: Config) -> Result<()> {
                     .sites
                     .load()
                     .iter()
-                    .any(|site| site.state.recommender().catalog.progress != Progress::Complete)
+                    .any(|site| !site.state.recommender().catalog.progress.is_complete())
                 {
                     std::thread::sleep(Duration::from_millis(50));
                 }
