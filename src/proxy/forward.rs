@@ -10,7 +10,6 @@ use http::header::{AUTHORIZATION, CONTENT_LENGTH, EXPECT, Entry, HOST, TRANSFER_
 use http::{HeaderMap, HeaderValue, Request, Response, StatusCode, Version};
 use http_body::Body;
 use http_body_util::{Either, Full};
-use hyper::body::Incoming;
 use hyper::upgrade::OnUpgrade;
 use hyper_util::rt::TokioIo;
 
@@ -20,7 +19,7 @@ use super::upstream::download::OriginBody;
 use super::upstream::failure::Failure;
 use super::upstream::origin::Origin;
 use super::upstream::signed_in::Sender;
-use super::upstream::upload::Upload;
+use super::upstream::upload::{IntoUpload, Upload};
 use crate::identity::hosts::{host_name, is_loopback};
 use crate::message::client::{Client, TrustedProxies};
 use crate::message::fields::{members, value};
@@ -53,7 +52,7 @@ impl Forward {
     }
 }
 
-impl tower_service::Service<Request<Incoming>> for Forward {
+impl<B: IntoUpload> tower_service::Service<Request<B>> for Forward {
     type Response = Response<ForwardedBody>;
     type Error = Infallible;
     type Future = Pin<Box<dyn Future<Output = Result<Self::Response, Infallible>> + Send>>;
@@ -62,10 +61,10 @@ impl tower_service::Service<Request<Incoming>> for Forward {
         Poll::Ready(Ok(()))
     }
 
-    fn call(&mut self, request: Request<Incoming>) -> Self::Future {
+    fn call(&mut self, request: Request<B>) -> Self::Future {
         let forwarder = self.0.clone();
-        let is_http2 = request.version() == Version::HTTP_2;
-        let mut request = request.map(|body| Upload::new(body, is_http2));
+        let version = request.version();
+        let mut request = request.map(|body| body.into_upload(version));
         let peer: Arc<Peer> = request.extensions_mut().remove().expect("the listener adds the peer");
         let client: Client = request.extensions_mut().remove().expect("the listener adds the client");
         let visitor_side =

@@ -17,9 +17,9 @@ pub use headers::map_location;
 pub use headers::settle_host;
 pub use limits::{Admission, Limits};
 pub use upstream::endpoint::Endpoint;
-pub use upstream::failure::{Failure, refusal};
+pub use upstream::failure::{CertificateFault, Failure, refusal};
 pub use upstream::origin::Origin;
-pub use upstream::upload::Upload;
+pub use upstream::upload::{IntoUpload, Upload};
 
 /// A connection to either side, over any transport.
 pub trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}

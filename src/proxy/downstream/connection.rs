@@ -60,6 +60,13 @@ pub struct Peer {
     pub signed_in: SignedIn,
 }
 
+impl Peer {
+    pub fn new(address: IpAddr, tls: bool) -> Self {
+        Self { address: address.into(), tls, signed_in: SignedIn::default() }
+    }
+}
+
+/// Serves one connection until it ends.
 pub async fn serve(
     stream: std::net::TcpStream,
     address: SocketAddr,
@@ -146,7 +153,7 @@ async fn handshake(
         }
         address = claimed?.unwrap_or(address);
     }
-    let peer = Peer { address: address.into(), tls: tls.is_some(), signed_in: SignedIn::default() };
+    let peer = Peer::new(address, tls.is_some());
     if let Some(tls) = tls {
         let stream = timeout(limits.handshake, tls.accept(socket)).await??;
         let is_http2 = stream.get_ref().1.alpn_protocol() == Some(b"h2");

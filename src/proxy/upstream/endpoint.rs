@@ -115,6 +115,7 @@ impl Endpoint {
     }
 }
 
+#[derive(Clone)]
 pub struct OriginTls(TlsConnector);
 
 impl OriginTls {

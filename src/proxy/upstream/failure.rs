@@ -7,6 +7,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use http::header::{CACHE_CONTROL, CONTENT_TYPE};
 use http::{HeaderValue, Response, StatusCode};
+use rustls::CertificateError;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Failure {
@@ -30,7 +31,27 @@ pub enum Failure {
     UploadBroken,
 }
 
+/// Why an origin's certificate was refused.
+pub enum CertificateFault {
+    /// It is marked as an authority's, as `openssl req -x509` does by default.
+    IsAuthority,
+    Untrusted,
+}
+
 impl Failure {
+    pub fn certificate_fault(&self) -> Option<CertificateFault> {
+        let Self::Connect(cause) = self else { return None };
+        match cause.get_ref()?.downcast_ref()? {
+            rustls::Error::InvalidCertificate(CertificateError::Other(other))
+                if other.0.downcast_ref() == Some(&webpki::Error::CaUsedAsEndEntity) =>
+            {
+                Some(CertificateFault::IsAuthority)
+            }
+            rustls::Error::InvalidCertificate(_) => Some(CertificateFault::Untrusted),
+            _ => None,
+        }
+    }
+
     pub fn is_the_visitors(&self) -> bool {
         matches!(self, Self::UploadTimeout | Self::UploadBroken)
     }

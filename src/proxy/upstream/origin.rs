@@ -74,6 +74,16 @@ impl Origin {
         })
     }
 
+    /// Makes an origin of each server, so that a working one cannot hide another's fault.
+    pub fn each_alone(&self) -> impl Iterator<Item = Self> {
+        let alone = |server: &Arc<OriginServer>| Self {
+            servers: vec![server.clone()],
+            turn: AtomicUsize::new(0),
+            tls: self.tls.clone(),
+        };
+        self.servers.iter().map(alone)
+    }
+
     pub fn endpoints(&self) -> impl Iterator<Item = &Endpoint> {
         self.servers.iter().map(|server| &server.endpoint)
     }

@@ -6,6 +6,7 @@ use std::task::{Context, Poll};
 use std::time::Duration;
 
 use bytes::Bytes;
+use http::Version;
 use http_body::{Body, Frame, SizeHint};
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
@@ -44,22 +45,34 @@ pub struct UploadProgress {
     pub broken: bool,
 }
 
-impl Upload {
-    pub fn new(body: Incoming, is_http2: bool) -> Self {
-        let source = (!body.is_end_stream()).then(|| {
-            let progress =
-                UploadProgress { last_moved: Instant::now(), awaits_visitor: false, broken: false };
-            Arc::new(Mutex::new(Source {
-                body: Some(body),
-                progress,
-                turn: 0,
-                kept: Some(Vec::new()),
-                is_http2,
-            }))
-        });
-        Self { source, ..Self::default() }
-    }
+/// The body of a request that can be forwarded: a visitor's, or the empty one of a request that awars makes.
+pub trait IntoUpload {
+    fn into_upload(self, version: Version) -> Upload;
+}
 
+impl IntoUpload for Incoming {
+    fn into_upload(self, version: Version) -> Upload {
+        if self.is_end_stream() {
+            return Upload::default();
+        }
+        let source = Source {
+            body: Some(self),
+            progress: UploadProgress { last_moved: Instant::now(), awaits_visitor: false, broken: false },
+            turn: 0,
+            kept: Some(Vec::new()),
+            is_http2: version == Version::HTTP_2,
+        };
+        Upload { source: Some(Arc::new(Mutex::new(source))), ..Upload::default() }
+    }
+}
+
+impl IntoUpload for () {
+    fn into_upload(self, _: Version) -> Upload {
+        Upload::default()
+    }
+}
+
+impl Upload {
     pub fn is_empty(&self) -> bool {
         self.source.is_none()
     }
