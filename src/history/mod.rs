@@ -17,7 +17,7 @@ use crate::access_log::log_files;
 use crate::base::clock::Seconds;
 use crate::base::data_dir::{DataDir, create_private, files_in};
 use crate::base::lists::Lists;
-use crate::base::store::{self, Stored};
+use crate::base::store::{self, StoreError, Stored};
 use crate::identity::visitor::{VisitorId, VisitorKey};
 use crate::mining::{PageNames, View, Visits};
 pub use clean::Cleaner;
@@ -103,14 +103,13 @@ impl Traffic {
 }
 
 /// The other replicas' logs, and then the proxy's own.
-pub fn logs_to_mine(data_dir: &DataDir) -> Result<Vec<PathBuf>> {
-    let peers = data_dir.peers();
-    let copies = files_in(&peers, |name| name.ends_with(".log")).with_context(|| listing(&peers))?;
-    Ok([copies, log_files(&data_dir.access_log()).with_context(|| listing(data_dir.path()))?].concat())
+pub fn logs_to_mine(data_dir: &DataDir) -> Result<Vec<PathBuf>, StoreError> {
+    let own = log_files(&data_dir.access_log()).map_err(StoreError::reading(data_dir.path()))?;
+    Ok([files_ending(&data_dir.peers(), ".log")?, own].concat())
 }
 
-fn listing(folder: &Path) -> String {
-    format!("cannot list {}", folder.display())
+fn files_ending(folder: &Path, ending: &str) -> Result<Vec<PathBuf>, StoreError> {
+    files_in(folder, |name| name.ends_with(ending)).map_err(StoreError::reading(folder))
 }
 
 /// The history to mine, gathered file by file.
@@ -163,17 +162,13 @@ impl<'a> History<'a> {
         max_views: usize,
         tally: &mut Tally,
     ) -> Result<(Traffic, Staged)> {
-        let (folder, peers) = (self.data_dir.imports(), self.data_dir.peers());
-        let files = |folder: &Path, ending: &str| {
-            files_in(folder, |name| name.ends_with(ending)).with_context(|| listing(folder))
-        };
         // An import that another replica has withdrawn is empty, and one that several made counts once.
-        let copies = files(&peers, ".import")?
+        let copies = files_ending(&self.data_dir.peers(), ".import")?
             .into_iter()
             .filter(|path| path.metadata().is_ok_and(|file| file.len() > 0));
         let mut names: HashSet<_> =
             self.staged.0.iter().map(|draft| draft.path.file_prefix().map(ToOwned::to_owned)).collect();
-        for path in files(&folder, ".awars")?.into_iter().chain(copies) {
+        for path in files_ending(&self.data_dir.imports(), ".awars")?.into_iter().chain(copies) {
             if names.insert(path.file_prefix().map(ToOwned::to_owned)) {
                 let file: Traffic = store::load(&path)
                     .context("delete this import, and import its log again")?

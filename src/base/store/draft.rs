@@ -40,7 +40,7 @@ impl Draft {
             file.as_file().sync_all()?;
             Ok(Self { path: path.into(), file })
         };
-        write().map_err(|cause| StoreError::Write { path: path.into(), cause })
+        write().map_err(StoreError::writing(path))
     }
 
     pub fn publish(self) -> Result<(), StoreError> {

@@ -46,6 +46,18 @@ pub enum StoreError {
     TooNew { path: PathBuf, found: u32, known: u32 },
 }
 
+impl StoreError {
+    /// For `map_err`, where reading a file or listing a folder has failed.
+    pub fn reading(path: &Path) -> impl FnOnce(io::Error) -> Self {
+        move |cause| Self::Read { path: path.into(), cause }
+    }
+
+    /// For `map_err`, where writing a file or making a folder has failed.
+    pub fn writing(path: &Path) -> impl FnOnce(io::Error) -> Self {
+        move |cause| Self::Write { path: path.into(), cause }
+    }
+}
+
 /// Reads a stored file of any released version, and leaves it as it is. `None` if there is no such file.
 pub fn load<T: Stored>(path: &Path) -> Result<Option<T>, StoreError> {
     match fs::read(path) {
