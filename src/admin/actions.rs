@@ -1,12 +1,10 @@
 //! What the owner can have done at once.
 
-use std::sync::atomic::Ordering::Relaxed;
-
 use bytes::Bytes;
 use http::header::LOCATION;
 use http::{Response, StatusCode};
 
-use super::query::Query;
+use super::parameters::Parameters;
 use super::{Refused, SiteHandle};
 use crate::base::store;
 use crate::catalog::{Hint, Message};
@@ -30,25 +28,25 @@ pub fn message(action: &str) -> Option<&'static str> {
 }
 
 /// `None` if there is no such action.
-pub fn perform(site: &SiteHandle, action: &str, query: &Query) -> Option<Result<Done, Refused>> {
-    let (done, state) = (Done { action: action.into(), page: None, message: message(action)? }, &site.state);
+pub fn perform(site: &SiteHandle, action: &str, parameters: &Parameters) -> Option<Result<Done, Refused>> {
+    let done = Done { action: action.into(), page: None, message: message(action)? };
     let failed = |fault: &dyn std::fmt::Display| Refused(StatusCode::SERVICE_UNAVAILABLE, fault.to_string());
     Some(match action {
         "mine" => {
-            state.mining_is_wanted.store(true, Relaxed);
+            site.control.ask_for_mining();
             Ok(done)
         }
-        "recheck" => query.page().and_then(|page| {
-            state
-                .notices
-                .try_send(Message::Hint(Hint::Recheck(page.clone())))
-                .map_err(|_| failed(&"The catalog is busy. Try again shortly."))?;
-            Ok(Done { page: Some(page), ..done })
+        "recheck" => parameters.page().and_then(|page| {
+            if site.control.tell_catalog(Message::Hint(Hint::Recheck(page.clone()))) {
+                Ok(Done { page: Some(page), ..done })
+            } else {
+                Err(failed(&"The catalog is busy. Try again shortly."))
+            }
         }),
         _ => {
             // The switch works even if it cannot be stored.
-            state.switch.set_off(action == "panel-off");
-            let stored = store::save(&site.settings.config.data_dir().switch(), &state.switch);
+            site.published.switch.set_off(action == "panel-off");
+            let stored = store::save(&site.config.data_dir.switch(), &site.published.switch);
             stored.map(|()| done).map_err(|cause| {
                 failed(&format_args!("The panel is switched, but only until a restart: {cause}"))
             })
@@ -63,13 +61,11 @@ impl Done {
         location
             .extend_pairs([("site", site.name()), ("done", &self.action)])
             .extend_pairs(self.page.iter().map(|page| ("page", page.as_str())));
-        let (mut response, view) = (
-            refusal(StatusCode::SEE_OTHER, self.message),
-            if self.page.is_some() { "page" } else { "overview" },
+        let screen = if self.page.is_some() { "page" } else { "overview" };
+        let mut response = refusal(StatusCode::SEE_OTHER, self.message);
+        response.headers_mut().extend(
+            format!("{screen}?{}", location.finish()).try_into().map(|location| (LOCATION, location)),
         );
-        response
-            .headers_mut()
-            .extend(format!("{view}?{}", location.finish()).try_into().map(|location| (LOCATION, location)));
         response
     }
 }

@@ -11,7 +11,7 @@ type Reading = fn(&SiteHandle) -> u64;
 
 const METRICS: [(&str, &str, Reading); 15] = [
     ("redis_in_step", "1 if the last exchange with the other replicas worked.", |site| {
-        site.state.is_in_step.load(Relaxed).into()
+        of_replica(site, |replica| replica.is_in_step.load(Relaxed).into())
     }),
     ("redis_lease_held", "1 on the replica that mines and keeps the catalog.", |site| {
         of_replica(site, |replica| replica.lease.is_held().into())
@@ -25,37 +25,37 @@ const METRICS: [(&str, &str, Reading); 15] = [
     ("redis_views_dropped_total", "Page views that never reached Redis.", |site| {
         of_replica(site, |replica| replica.outbox.dropped())
     }),
-    ("panels_total", "Pages sent with a panel.", |site| site.state.outcomes.panels()),
-    ("page_views_total", "Page views by people.", |site| site.state.views()),
+    ("panels_total", "Pages sent with a panel.", |site| site.activity.outcomes.panels()),
+    ("page_views_total", "Page views by people.", |site| site.activity.views()),
     ("followed_links_total", "Panels after which the next page was one of the links.", |site| {
-        lock(&site.state.effect).shown().follows
+        lock(&site.activity.effect).shown().follows
     }),
     ("origin_failures_total", "Failures of the origin since the last reload.", |site| {
         site.origin.health().map(|server| server.failures).sum()
     }),
     ("log_lines_dropped_total", "Access log lines that could not be written.", |site| {
-        site.state.log.dropped_lines()
+        site.activity.log.dropped_lines()
     }),
-    ("live_visits", "Visits held in memory.", |site| site.state.sessions.count() as u64),
+    ("live_visits", "Visits held in memory.", |site| site.activity.visits.count() as u64),
     ("model_visits", "Visits that the model was mined from.", |site| {
-        site.state.recommender().model.provenance.sessions.into()
+        site.published.recommender().model.provenance.sessions.into()
     }),
-    ("model_rules", "Rules in the model.", |site| site.state.recommender().model.rule_count() as u64),
+    ("model_rules", "Rules in the model.", |site| site.published.recommender().model.rule_count() as u64),
     ("catalog_listed_pages", "Pages that may be recommended.", |site| {
-        site.state.recommender().catalog.listed_pages() as u64
+        site.published.recommender().catalog.listed_pages() as u64
     }),
     ("catalog_complete", "1 once every page due a first fetch has had it.", |site| {
-        site.state.recommender().catalog.progress.is_complete().into()
+        site.published.recommender().catalog.progress.is_complete().into()
     }),
 ];
 
 fn of_replica(site: &SiteHandle, read: fn(&Replica) -> u64) -> u64 {
-    site.state.replica.as_deref().map_or(0, read)
+    site.control.replica.as_deref().map_or(0, read)
 }
 
 pub fn text(sites: &[SiteHandle]) -> String {
     let mut text = String::new();
-    let has_fleet = sites.iter().any(|site| site.state.replica.is_some());
+    let has_fleet = sites.iter().any(|site| site.control.replica.is_some());
     for (metric, help, read) in
         METRICS.iter().filter(|(metric, ..)| has_fleet || !metric.starts_with("redis"))
     {
@@ -76,7 +76,7 @@ pub fn text(sites: &[SiteHandle]) -> String {
                 site.name()
             )
         };
-        text.extend(site.state.outcomes.reasons().map(sample));
+        text.extend(site.activity.outcomes.reasons().map(sample));
     }
     text
 }

@@ -1,11 +1,12 @@
 //! The admin listener: the dashboard, the JSON API behind it, metrics and health checks.
 
 mod actions;
+mod control;
 mod guard;
 mod metrics;
 mod overview;
 mod pages;
-mod query;
+mod parameters;
 mod rules;
 
 use std::net::SocketAddr;
@@ -24,17 +25,18 @@ use hyper::body::Incoming;
 use minijinja::{Environment, context};
 use serde_json::{Value, json};
 
-use crate::augment::{Settings, SiteState};
-use crate::config::Config;
+use crate::augment::{Activity, Published, Settings};
+use crate::config::{ConfigFile, SiteConfig};
 use crate::proxy::{Listeners, Origin, Peer, refusal};
-use query::Query;
+pub use control::Control;
+use parameters::Parameters;
 
 const DEFAULT_PORT: u16 = 8081;
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; img-src 'self' data:; form-action 'self'; frame-ancestors 'none'";
 
-type View = fn(&SiteHandle, &Query) -> Result<Value, Refused>;
+type ScreenData = fn(&SiteHandle, &Parameters) -> Result<Value, Refused>;
 /// Each is a dashboard page at `/NAME` and the same data at `/api/NAME`.
-const VIEWS: [(&str, View, &str); 5] = [
+const SCREENS: [(&str, ScreenData, &str); 5] = [
     ("overview", overview::overview, include_str!("templates/overview.html")),
     ("pages", pages::list, include_str!("templates/pages.html")),
     ("page", pages::one, include_str!("templates/page.html")),
@@ -44,37 +46,41 @@ const VIEWS: [(&str, View, &str); 5] = [
 
 struct Refused(StatusCode, String);
 
+/// What the admin listener is told of one site.
 pub struct SiteHandle {
-    pub state: Arc<SiteState>,
+    pub config: Arc<SiteConfig>,
     pub settings: Arc<Settings>,
     pub origin: Arc<Origin>,
+    pub published: Arc<Published>,
+    pub activity: Arc<Activity>,
+    pub control: Arc<Control>,
 }
 
 /// What the admin listener is told of the running proxy.
 #[derive(Default)]
-pub struct Overseen {
+pub struct ProxyHandle {
     pub sites: ArcSwap<Vec<SiteHandle>>,
     /// Requests are accepted, and the proxy is not shutting down.
     pub is_ready: AtomicBool,
 }
 
 struct Admin {
-    overseen: Arc<Overseen>,
+    proxy: Arc<ProxyHandle>,
     token: Option<String>,
     templates: Environment<'static>,
 }
 
 /// Serves for as long as the result is kept.
-pub fn start(config: &Config, overseen: Arc<Overseen>) -> Result<Listeners> {
+pub fn start(config: &ConfigFile, proxy: Arc<ProxyHandle>) -> Result<Listeners> {
     let address = address(config)?;
     let mut templates = Environment::new();
     templates.add_template("layout.html", include_str!("templates/layout.html"))?;
     templates.add_template("parts.html", include_str!("templates/parts.html"))?;
-    VIEWS
-        .iter()
-        .try_for_each(|(name, _, source)| templates.add_template_owned(format!("{name}.html"), *source))?;
-    let (admin, listeners) =
-        (Admin { overseen, token: config.admin_token.clone(), templates }, Listeners::internal()?);
+    for (name, _, source) in SCREENS {
+        templates.add_template_owned(format!("{name}.html"), source)?;
+    }
+    let admin = Admin { proxy, token: config.admin_token.clone(), templates };
+    let listeners = Listeners::internal()?;
     match listeners.bind(address) {
         Ok(listener) => {
             tracing::info!("admin on http://{}/", listener.address);
@@ -91,7 +97,7 @@ pub fn start(config: &Config, overseen: Arc<Overseen>) -> Result<Listeners> {
 }
 
 /// Where to listen, if that is safe.
-pub fn address(config: &Config) -> Result<SocketAddr> {
+pub fn address(config: &ConfigFile) -> Result<SocketAddr> {
     let address = config.admin.map_or(SocketAddr::from(([127, 0, 0, 1], DEFAULT_PORT)), |admin| admin.0);
     ensure!(
         config.admin_token.as_ref().is_none_or(|token| token.len() >= 16),
@@ -121,14 +127,14 @@ impl Admin {
     fn answer<B>(&self, request: &Request<B>) -> Response<Bytes> {
         let path = request.uri().path();
         match path {
-            "/readyz" if !self.overseen.is_ready.load(Relaxed) => {
+            "/readyz" if !self.proxy.is_ready.load(Relaxed) => {
                 return refusal(StatusCode::SERVICE_UNAVAILABLE, "awars is starting or stopping.");
             }
             "/healthz" | "/readyz" => return respond("text/plain", "ok\n".into()),
             _ => {}
         }
         guard::refusal(request, self.token.as_deref()).unwrap_or_else(|| {
-            self.route(request.method(), path, &Query::of(request.uri())).unwrap_or_else(
+            self.route(request.method(), path, &Parameters::of(request.uri())).unwrap_or_else(
                 |Refused(status, why)| {
                     let mut response = if path.starts_with("/api/") {
                         respond("application/json", json!({"error": why}).to_string())
@@ -142,18 +148,22 @@ impl Admin {
         })
     }
 
-    fn route(&self, method: &Method, path: &str, query: &Query) -> Result<Response<Bytes>, Refused> {
-        let (sites, missing) = (self.overseen.sites.load(), |what: &str| {
-            Refused(StatusCode::NOT_FOUND, format!("There is no such {what}."))
-        });
+    fn route(
+        &self,
+        method: &Method,
+        path: &str,
+        parameters: &Parameters,
+    ) -> Result<Response<Bytes>, Refused> {
+        let sites = self.proxy.sites.load();
+        let missing = |what: &str| Refused(StatusCode::NOT_FOUND, format!("There is no such {what}."));
         let site = sites
             .iter()
-            .find(|site| query.get("site").is_none_or(|name| name == site.name()))
+            .find(|site| parameters.get("site").is_none_or(|name| name == site.name()))
             .ok_or_else(|| missing("site"))?;
         let (is_api, name) =
             path.strip_prefix("/api/").map_or((false, path.trim_start_matches('/')), |name| (true, name));
         if method == Method::POST {
-            let done = actions::perform(site, name, query).ok_or_else(|| missing("action"))??;
+            let done = actions::perform(site, name, parameters).ok_or_else(|| missing("action"))??;
             return Ok(if is_api {
                 respond("application/json", json!({"done": done.message}).to_string())
             } else {
@@ -164,17 +174,18 @@ impl Admin {
             "metrics" => {
                 return Ok(respond("text/plain; version=0.0.4; charset=utf-8", metrics::text(&sites)));
             }
-            "lattice.svg" => return Ok(respond("image/svg+xml", rules::lattice(site, query)?)),
+            "lattice.svg" => return Ok(respond("image/svg+xml", rules::lattice(site, parameters)?)),
             "" => "overview",
             name => name,
         };
-        let (_, view, _) = VIEWS.iter().find(|(known, ..)| *known == name).ok_or_else(|| missing("page"))?;
-        let data = view(site, query)?;
+        let (_, view, _) =
+            SCREENS.iter().find(|(known, ..)| *known == name).ok_or_else(|| missing("page"))?;
+        let data = view(site, parameters)?;
         if is_api {
             return Ok(respond("application/json", data.to_string()));
         }
         let names: Vec<&str> = sites.iter().map(SiteHandle::name).collect();
-        let context = context! { data, view => name, site => site.name(), sites => names, done => query.get("done").and_then(actions::message) };
+        let context = context! { data, view => name, site => site.name(), sites => names, done => parameters.get("done").and_then(actions::message) };
         let page = self
             .templates
             .get_template(&format!("{name}.html"))
@@ -186,6 +197,6 @@ impl Admin {
 
 impl SiteHandle {
     fn name(&self) -> &str {
-        self.settings.config.name()
+        self.config.name()
     }
 }

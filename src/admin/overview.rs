@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use http::StatusCode;
 use serde_json::{Value, json};
 
-use super::query::Query;
+use super::parameters::Parameters;
 use super::{Refused, SiteHandle};
 use crate::access_log::date;
 use crate::base::clock::{DAY, now, seconds};
@@ -16,17 +16,20 @@ use crate::visits::effect::Counts;
 
 const DAYS_SHOWN: u32 = 30;
 
-pub fn overview(site: &SiteHandle, _: &Query) -> Result<Value, Refused> {
-    let (state, config, now) = (&site.state, &site.settings.config, now());
-    let (recommender, effect) = (state.recommender(), lock(&state.effect).clone());
+pub fn overview(site: &SiteHandle, _: &Parameters) -> Result<Value, Refused> {
+    let SiteHandle { config, published, activity, control, .. } = site;
+    let now = now();
+    let recommender = published.recommender();
+    let effect = lock(&activity.effect).clone();
     let effect = effect
-        .of_fleet(&config.data_dir())
+        .of_fleet(&config.data_dir)
         .map_err(|fault| Refused(StatusCode::INTERNAL_SERVER_ERROR, format!("{fault:#}")))?;
-    let (model, catalog) = (&recommender.model, &recommender.catalog);
+    let model = &recommender.model;
+    let catalog = &recommender.catalog;
 
-    let mut reasons: Vec<_> = state.outcomes.reasons().filter(|&(_, count)| count > 0).collect();
+    let mut reasons: Vec<_> = activity.outcomes.reasons().filter(|&(_, count)| count > 0).collect();
     reasons.sort_by_key(|&(_, count)| std::cmp::Reverse(count));
-    let responses = state.outcomes.panels() + reasons.iter().map(|(_, count)| count).sum::<u64>();
+    let responses = activity.outcomes.panels() + reasons.iter().map(|(_, count)| count).sum::<u64>();
     let reason = |&(reason, count): &(crate::augment::NoPanel, u64)| json!({"reason": <&str>::from(reason), "count": count, "why": reason.to_string(), "remedy": reason.remedy()});
     let rate = |counts: Counts| (counts.offers > 0).then(|| counts.follows as f64 / counts.offers as f64);
     let day = |number: u32| {
@@ -39,19 +42,19 @@ pub fn overview(site: &SiteHandle, _: &Query) -> Result<Value, Refused> {
     });
     let mut unlisted = BTreeMap::new();
     catalog.verdicts().flatten().for_each(|reason| *unlisted.entry(reason).or_insert(0) += 1);
-    let mined = config.data_dir().model().metadata().and_then(|file| file.modified()).map(seconds).ok();
+    let mined = config.data_dir.model().metadata().and_then(|file| file.modified()).map(seconds).ok();
     Ok(json!({
         "public_url": catalog.site,
         "panel": {
-            "switched_off": state.switch.is_off(), "log_only": config.panel.log_only,
-            "responses": responses, "shown": state.outcomes.panels(), "reasons": reasons.iter().map(reason).collect::<Vec<_>>(),
+            "switched_off": published.switch.is_off(), "log_only": config.panel.log_only,
+            "responses": responses, "shown": activity.outcomes.panels(), "reasons": reasons.iter().map(reason).collect::<Vec<_>>(),
         },
         "traffic": {
-            "views": state.views(), "live_visits": state.sessions.count(), "follow_rate": rate(effect.shown()),
+            "views": activity.views(), "live_visits": activity.visits.count(), "follow_rate": rate(effect.shown()),
             "days": ((now / DAY + 1).saturating_sub(DAYS_SHOWN)..=now / DAY).map(day).collect::<Vec<_>>(),
         },
         "holdout": trial,
-        "fleet": state.replica.as_ref().map(|_| json!({"in_step": state.is_in_step.load(Relaxed), "mines": state.may_mine()})),
+        "fleet": control.replica.as_ref().map(|replica| json!({"in_step": replica.is_in_step.load(Relaxed), "mines": control.may_mine()})),
         "origin": site.origin.health().collect::<Vec<_>>(),
         "model": mined.filter(|_| model.provenance.sessions > 0).map(|mined| json!({
             "engine": model.engine(), "age_seconds": now.saturating_sub(mined), "visits": model.provenance.sessions,

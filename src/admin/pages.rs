@@ -4,15 +4,16 @@ use std::cmp::Reverse;
 
 use serde_json::{Value, json};
 
-use super::query::{Query, ROWS, window};
+use super::parameters::{Parameters, ROWS, window};
 use super::{Refused, SiteHandle};
-use crate::augment::NoPanel;
+use crate::augment::{PageRequest, ResponseHead, Snapshot, decide};
 use crate::identity::page::{Page, PageKey};
 use crate::model::blend::Kind;
 use crate::recommend::{LinkQuery, Recommender};
 use crate::visits::live::VisitSoFar;
 
 const NEIGHBOURS_SHOWN: usize = 8;
+const POPULAR_SHOWN: usize = 12;
 
 fn title(recommender: &Recommender, key: PageKey) -> Option<&str> {
     recommender.catalog.listing_of(key).map(|listing| &*recommender.catalog.listing(listing).text)
@@ -28,8 +29,8 @@ fn describe(recommender: &Recommender, address: &str) -> Value {
 }
 
 /// The public pages, and those that were visited or fetched and are not.
-pub fn list(site: &SiteHandle, query: &Query) -> Result<Value, Refused> {
-    let (recommender, search) = (site.state.recommender(), query.get("q").unwrap_or_default());
+pub fn list(site: &SiteHandle, parameters: &Parameters) -> Result<Value, Refused> {
+    let (recommender, search) = (site.published.recommender(), parameters.get("q").unwrap_or_default());
     let pattern = super::rules::search_for(search)?;
     let public = recommender
         .catalog
@@ -53,13 +54,15 @@ pub fn list(site: &SiteHandle, query: &Query) -> Result<Value, Refused> {
         .filter(|(address, title, _)| pattern.is_match(address) || pattern.is_match(title));
     let found: Vec<_> = found.map(|(address, _, key)| (Reverse(recommender.visits(key)), address)).collect();
     let total = found.len();
-    let rows: Vec<Value> =
-        window(found, query, |&row| row).iter().map(|(_, address)| describe(&recommender, address)).collect();
-    Ok(json!({"q": search, "total": total, "offset": query.offset(), "limit": ROWS, "pages": rows}))
+    let rows: Vec<Value> = window(found, parameters, |&row| row)
+        .iter()
+        .map(|(_, address)| describe(&recommender, address))
+        .collect();
+    Ok(json!({"q": search, "total": total, "offset": parameters.offset(), "limit": ROWS, "pages": rows}))
 }
 
-pub fn one(site: &SiteHandle, query: &Query) -> Result<Value, Refused> {
-    let (recommender, page) = (site.state.recommender(), query.page()?);
+pub fn one(site: &SiteHandle, parameters: &Parameters) -> Result<Value, Refused> {
+    let (recommender, page) = (site.published.recommender(), parameters.page()?);
     let neighbours = |kind: Kind| -> Option<Vec<Value>> {
         let (blend, &own) = (recommender.model.blend.as_ref()?, recommender.in_model(page.key()).first()?);
         let describe = |(other, share): (u32, f32)| {
@@ -69,52 +72,59 @@ pub fn one(site: &SiteHandle, query: &Query) -> Result<Value, Refused> {
         Some(blend.tables.strongest(own, kind).into_iter().take(NEIGHBOURS_SHOWN).map(describe).collect())
     };
     let mut data = describe(&recommender, page.as_str());
-    (data["come_from"], data["go_to"]) = (neighbours(Kind::Before).into(), neighbours(Kind::Next).into());
-    data["no_panel"] = no_panel(site, &recommender, &page);
-    data["links"] = links(site, &recommender, page.key(), VisitSoFar::default());
+    data["come_from"] = neighbours(Kind::Before).into();
+    data["go_to"] = neighbours(Kind::Next).into();
+    data["no_panel"] = no_panel(site, &page, VisitSoFar::default()).into();
+    data["links"] = links(site, &recommender, page.key(), &VisitSoFar::default()).into();
     Ok(data)
 }
 
 /// The panel at the end of a visit to these pages.
-pub fn recommend(site: &SiteHandle, query: &Query) -> Result<Value, Refused> {
-    let (recommender, pages) = (site.state.recommender(), query.pages()?);
-    let mut keys: Vec<PageKey> =
-        pages.iter().map(|page| recommender.catalog.canonical_key(page.key())).collect();
-    let links = keys
-        .pop()
-        .map_or(json!([]), |last| links(site, &recommender, last, VisitSoFar { pages: keys, dwell: None }));
-    let visit: Vec<Value> =
-        pages.iter().map(|page| json!({"page": page, "title": title(&recommender, page.key())})).collect();
-    let popular = recommender
-        .model
-        .names()
-        .filter(|name| recommender.catalog.why_not_listed(PageKey::of(name)).is_none())
-        .take(12);
-    let popular: Vec<Value> =
-        popular.map(|name| json!({"page": name, "title": title(&recommender, PageKey::of(name))})).collect();
-    Ok(
-        json!({"no_panel": pages.last().map(|page| no_panel(site, &recommender, page)), "visit": visit, "links": links, "popular": popular}),
-    )
-}
-
-/// Why the page gets no panel from the proxy, as far as that is known without asking the origin.
-fn no_panel(site: &SiteHandle, recommender: &Recommender, page: &Page) -> Value {
-    let off = [
-        (site.state.switch.is_off(), NoPanel::SwitchedOff),
-        (site.settings.config.panel.log_only, NoPanel::LogOnly),
-    ];
-    let reason = off.into_iter().find_map(|(applies, reason)| applies.then_some(reason));
-    reason
-        .or(site.settings.admits(page, &recommender.catalog, recommender.catalog.status(page.key())).err())
-        .map(|reason| reason.to_string())
-        .into()
-}
-
-fn links(site: &SiteHandle, recommender: &Recommender, page: PageKey, visit: VisitSoFar) -> Value {
-    let link_query = LinkQuery { page, visit: &visit, language: None, settings: &site.settings.links };
-    let describe = |link: crate::catalog::ListingId| {
-        let listing = &recommender.catalog.listing(link);
-        json!({"page": listing.page, "title": listing.text, "description": listing.description, "image": listing.image, "evidence": recommender.evidence(link_query, link)})
+pub fn recommend(site: &SiteHandle, parameters: &Parameters) -> Result<Value, Refused> {
+    let recommender = site.published.recommender();
+    let catalog = &recommender.catalog;
+    let pages = parameters.pages()?;
+    let (links, no_panel) = match pages.split_last() {
+        Some((last, earlier)) => {
+            let earlier = earlier.iter().map(|page| catalog.canonical_key(page.key())).collect();
+            let visit = VisitSoFar { pages: earlier, dwell: None };
+            (
+                links(site, &recommender, catalog.canonical_key(last.key()), &visit),
+                no_panel(site, last, visit),
+            )
+        }
+        None => (Vec::new(), None),
     };
-    recommender.links(link_query).into_iter().filter(|_| !site.state.switch.is_off()).map(describe).collect()
+    let titled = |name: &str| json!({"page": name, "title": title(&recommender, PageKey::of(name))});
+    let visit: Vec<Value> = pages.iter().map(Page::as_str).map(titled).collect();
+    let listed = recommender.model.names().filter(|name| catalog.why_not_listed(PageKey::of(name)).is_none());
+    let popular: Vec<Value> = listed.take(POPULAR_SHOWN).map(titled).collect();
+    Ok(json!({"no_panel": no_panel, "visit": visit, "links": links, "popular": popular}))
+}
+
+/// Why the proxy would give the page no panel, if the origin answered with an ordinary page.
+fn no_panel(site: &SiteHandle, page: &Page, visit: VisitSoFar) -> Option<String> {
+    let request = PageRequest::ordinary(page, &site.settings);
+    let mut snapshot = Snapshot::new(&site.settings, &site.published, &request);
+    snapshot.visit = visit;
+    decide(&request, &ResponseHead::ordinary(), &snapshot).err().map(|reasons| reasons.first().to_string())
+}
+
+/// The links are given even where the proxy would show none, for a site that draws the panel itself.
+fn links(site: &SiteHandle, recommender: &Recommender, page: PageKey, visit: &VisitSoFar) -> Vec<Value> {
+    if site.published.switch.is_off() {
+        return Vec::new();
+    }
+    let query = LinkQuery { page, visit, language: None, settings: &site.settings.links };
+    let describe = |link| {
+        let listing = recommender.catalog.listing(link);
+        json!({
+            "page": listing.page,
+            "title": listing.text,
+            "description": listing.description,
+            "image": listing.image,
+            "evidence": recommender.evidence(query, link),
+        })
+    };
+    recommender.links(query).into_iter().map(describe).collect()
 }

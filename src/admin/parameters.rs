@@ -7,9 +7,9 @@ use crate::identity::page::Page;
 
 pub const ROWS: usize = 50;
 
-pub struct Query(Vec<(String, String)>);
+pub struct Parameters(Vec<(String, String)>);
 
-impl Query {
+impl Parameters {
     pub fn of(uri: &Uri) -> Self {
         Self(url::form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes()).into_owned().collect())
     }
@@ -44,14 +44,14 @@ impl Query {
     }
 }
 
-/// The page of rows that `query` asks for, the lowest `rank` first, without sorting the rest.
-pub fn window<T, K: Ord>(mut rows: Vec<T>, query: &Query, rank: impl Fn(&T) -> K) -> Vec<T> {
-    let end = query.offset() + ROWS;
+/// The page of rows that `parameters` asks for, the lowest `rank` first, without sorting the rest.
+pub fn window<T, K: Ord>(mut rows: Vec<T>, parameters: &Parameters, rank: impl Fn(&T) -> K) -> Vec<T> {
+    let end = parameters.offset() + ROWS;
     if rows.len() > end {
         rows.select_nth_unstable_by_key(end, &rank);
         rows.truncate(end);
     }
-    let start = query.offset().min(rows.len());
+    let start = parameters.offset().min(rows.len());
     if start < rows.len() {
         rows.select_nth_unstable_by_key(start, &rank);
     }

@@ -6,7 +6,7 @@ use http::StatusCode;
 use regex::{Regex, RegexBuilder};
 use serde_json::{Value, json};
 
-use super::query::{Query, ROWS, window};
+use super::parameters::{Parameters, ROWS, window};
 use super::{Refused, SiteHandle};
 use crate::mining;
 use crate::mining::diagram::{DRAWN_CONCEPTS, Diagram};
@@ -20,10 +20,10 @@ pub fn search_for(text: &str) -> Result<Regex, Refused> {
         .map_err(|_| Refused(StatusCode::BAD_REQUEST, "The search is too long.".into()))
 }
 
-pub fn list(site: &SiteHandle, query: &Query) -> Result<Value, Refused> {
-    let (model, search) = (&site.state.recommender().model, query.get("q").unwrap_or_default());
+pub fn list(site: &SiteHandle, parameters: &Parameters) -> Result<Value, Refused> {
+    let (model, search) = (&site.published.recommender().model, parameters.get("q").unwrap_or_default());
     let (pattern, sort) =
-        (search_for(search)?, query.get("sort").filter(|&sort| sort == "count").unwrap_or("confidence"));
+        (search_for(search)?, parameters.get("sort").filter(|&sort| sort == "count").unwrap_or("confidence"));
     let matches: Vec<bool> = model.names().map(|name| pattern.is_match(name)).collect();
     let rules = model.rules(model.engine());
     let all = rules.iter().flat_map(|rules| rules.iter().zip(0u32..));
@@ -36,19 +36,19 @@ pub fn list(site: &SiteHandle, query: &Query) -> Result<Value, Refused> {
     };
     let found: Vec<_> = found.map(rank).collect();
     let total = found.len();
-    let rows = window(found, query, |&row| row)
+    let rows = window(found, parameters, |&row| row)
         .into_iter()
         .filter_map(|(_, number)| Some(model.describe(&rules?.get(number))));
     Ok(
-        json!({"q": search, "sort": sort, "total": total, "offset": query.offset(), "limit": ROWS, "rules": rows.collect::<Vec<_>>()}),
+        json!({"q": search, "sort": sort, "total": total, "offset": parameters.offset(), "limit": ROWS, "rules": rows.collect::<Vec<_>>()}),
     )
 }
 
-pub fn lattice(site: &SiteHandle, query: &Query) -> Result<String, Refused> {
-    let recommender = site.state.recommender();
+pub fn lattice(site: &SiteHandle, parameters: &Parameters) -> Result<String, Refused> {
+    let recommender = site.published.recommender();
     let failed = |fault: String| Refused(StatusCode::NOT_FOUND, fault);
     let &page = recommender
-        .in_model(query.page()?.key())
+        .in_model(parameters.page()?.key())
         .first()
         .ok_or_else(|| failed("The model does not know that page.".into()))?;
     let (lattice, names) = mining::lattice_around(&recommender.model, page, DRAWN_CONCEPTS / 2)

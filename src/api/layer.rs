@@ -12,10 +12,10 @@ use hyper_util::rt::TokioIo;
 use hyper_util::service::TowerToHyperService;
 
 use super::{Config, Error};
-use crate::admin::{self, Overseen};
-use crate::augment::{Augment, AugmentedBody};
+use crate::admin::{self, ProxyHandle};
+use crate::augment::{Augment, AugmentedBody, Site};
 use crate::message::body::BoxError;
-use crate::message::client::{Client, Route};
+use crate::message::client::{Client, Route, TrustedProxies};
 use crate::proxy::{Endpoint, Listeners};
 use crate::serve::{RunningSite, SitePlan};
 
@@ -30,8 +30,9 @@ pub type PeerAddress = fn(&Extensions) -> Option<IpAddr>;
 pub struct Layer(Arc<Running>);
 
 struct Running {
-    site: RunningSite,
-    plan: SitePlan,
+    _background: RunningSite,
+    site: Arc<Site>,
+    trusted_proxies: TrustedProxies,
     peer_address: PeerAddress,
     no_peer_warning: Once,
     _admin: Option<Listeners>,
@@ -75,13 +76,20 @@ impl Layer {
                 }
             });
             config.origin = vec![endpoint];
-            let plan = SitePlan::new(&config)?;
-            let site = RunningSite::start(&plan)?;
-            site.adopt(&plan);
-            let overseen =
-                Overseen { sites: Arc::new(vec![plan.handle(&site.state)]).into(), is_ready: true.into() };
-            let admin = config.admin.map(|_| admin::start(&config, Arc::new(overseen))).transpose()?;
-            Ok(Running { site, plan, peer_address, no_peer_warning: Once::new(), _admin: admin })
+            let plan = SitePlan::new(config.top_site())?;
+            let background = RunningSite::start(&plan)?;
+            let site = background.adopt(&plan);
+            let handle =
+                ProxyHandle { sites: Arc::new(vec![background.handle()]).into(), is_ready: true.into() };
+            let admin = config.admin.map(|_| admin::start(&config, Arc::new(handle))).transpose()?;
+            Ok(Running {
+                _background: background,
+                site,
+                trusted_proxies: config.trusted_proxies,
+                peer_address,
+                no_peer_warning: Once::new(),
+                _admin: admin,
+            })
         };
         start(config).map(|running| Self(Arc::new(running))).map_err(Error)
     }
@@ -91,7 +99,7 @@ impl<S> tower_layer::Layer<S> for Layer {
     type Service = Service<S>;
 
     fn layer(&self, inner: S) -> Service<S> {
-        Service { augment: self.0.plan.around(inner, &self.0.site.state), running: self.0.clone() }
+        Service { augment: Augment::new(inner, self.0.site.clone()), running: self.0.clone() }
     }
 }
 
@@ -129,11 +137,11 @@ where
 
 impl Running {
     fn client<B>(&self, request: &Request<B>) -> Client {
-        let (peer, uri) = ((self.peer_address)(request.extensions()), request.uri());
-        let (address, trusted) =
-            (peer.unwrap_or(Ipv4Addr::UNSPECIFIED.into()), &self.plan.config().trusted_proxies);
-        let mut client =
-            Client::resolve(&address.into(), uri.scheme_str() == Some("https"), request.headers(), trusted);
+        let peer = (self.peer_address)(request.extensions());
+        let address = peer.unwrap_or(Ipv4Addr::UNSPECIFIED.into()).into();
+        let uri = request.uri();
+        let is_https = uri.scheme_str() == Some("https");
+        let mut client = Client::resolve(&address, is_https, request.headers(), &self.trusted_proxies);
         if let Some(host) = uri.authority().filter(|_| client.host.is_empty()) {
             client.host = HeaderValue::from_str(host.as_str()).unwrap_or(client.host);
         }

@@ -8,6 +8,7 @@ mod model;
 use std::path::Path;
 use std::str::FromStr;
 
+use crate::config::ConfigFile;
 pub use layer::{Layer, PeerAddress, Service};
 pub use model::{Model, Recommendation};
 
@@ -18,12 +19,12 @@ pub struct Error(anyhow::Error);
 
 /// The settings of `proxy.toml`, read from a file or parsed from its text. The default needs no file.
 #[derive(Clone, Debug, Default)]
-pub struct Config(crate::config::Config);
+pub struct Config(ConfigFile);
 
 impl Config {
     /// Reads a file. The files that it names are relative to its folder.
     pub fn load(path: impl AsRef<Path>) -> Result<Self, Error> {
-        crate::config::Config::load(Some(path.as_ref())).map(Self).map_err(Error)
+        ConfigFile::load(Some(path.as_ref())).map(Self).map_err(Error)
     }
 }
 
@@ -31,6 +32,6 @@ impl FromStr for Config {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self, Error> {
-        crate::config::Config::parse(text, Path::new("the configuration")).map(Self).map_err(Error)
+        ConfigFile::parse(text, Path::new("the configuration")).map(Self).map_err(Error)
     }
 }

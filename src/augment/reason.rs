@@ -145,8 +145,12 @@ pub struct Outcomes {
 }
 
 impl Outcomes {
-    pub(super) fn count(&self, outcome: Result<(), NoPanel>) {
-        outcome.map_or_else(|reason| &self.reasons[reason as usize], |()| &self.panels).fetch_add(1, Relaxed);
+    pub(super) fn count_panel(&self) {
+        self.panels.fetch_add(1, Relaxed);
+    }
+
+    pub(super) fn count_no_panel(&self, reason: NoPanel) {
+        self.reasons[reason as usize].fetch_add(1, Relaxed);
     }
 
     pub fn panels(&self) -> u64 {

@@ -1,17 +1,13 @@
 //! What the configuration says about a site's pages, ready to use.
 
 use std::str::FromStr;
+use std::time::Duration;
 
-use anyhow::Result;
-
-use super::NoPanel;
-use crate::catalog::{Catalog, PageStatus};
-use crate::config::Config;
 use crate::identity::hosts::{SiteHosts, is_nameless};
-use crate::identity::page::Page;
-use crate::panel::Panel;
-use crate::recommend;
-use crate::rewrite::Rewriter;
+use crate::identity::site_url::SiteUrl;
+use crate::message::client::TrustedProxies;
+use crate::model::Share;
+use crate::{access_log, panel, recommend};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Personalize {
@@ -34,45 +30,27 @@ impl FromStr for Personalize {
 }
 
 pub struct Settings {
-    pub config: Config,
-    /// The path under which the panel's assets are served.
-    pub(super) assets: String,
-    pub(super) hosts: SiteHosts,
+    pub public_url: Option<SiteUrl>,
+    pub hosts: SiteHosts,
+    pub trusted_proxies: TrustedProxies,
+    pub proxy_protocol: bool,
+    pub personalize: Personalize,
+    pub holdout: Share,
+    pub compress: bool,
+    pub ignore_no_transform: bool,
+    /// Visitors are told apart by a cookie.
+    pub visit_cookie: bool,
+    /// How long a page waits for its visit from the other replicas.
+    pub redis_wait: Duration,
+    pub panel: panel::Settings,
+    pub renderer: panel::Renderer,
     pub links: recommend::Settings,
-    pub(super) panel: Panel,
-    pub(super) rewriter: Rewriter,
+    pub log: access_log::Settings,
 }
 
 impl Settings {
-    pub fn new(config: &Config) -> Result<Self> {
-        let site = config.public_url.as_ref().or(config.origin.first().map(|origin| &origin.url));
-        let assets = format!("{}.awars/", site.map_or("/", |site| site.prefix()));
-        Ok(Self {
-            config: config.clone(),
-            hosts: config.host_names(),
-            links: config.link_settings(),
-            panel: Panel::new(&config.panel, &assets)?,
-            rewriter: Rewriter::new(config.panel.placement()),
-            assets,
-        })
-    }
-
-    /// Whether a page may have a panel, whoever asks for it.
-    pub fn admits(&self, page: &Page, catalog: &Catalog, status: Option<PageStatus>) -> Result<(), NoPanel> {
-        let panel = &self.config.panel;
-        if catalog.site.as_ref().is_some_and(|site| !site.contains(page)) {
-            Err(NoPanel::OutsideSite)
-        } else if !panel.shows_on(page) {
-            Err(NoPanel::Excluded)
-        } else if status.is_some_and(PageStatus::is_refused) {
-            Err(NoPanel::Refused)
-        } else {
-            Ok(())
-        }
-    }
-
     /// Whether `host` names another site than `public_url`. An origin may serve several.
     pub(super) fn is_other_host(&self, host: &str) -> bool {
-        self.config.public_url.is_some() && !self.hosts.contains(host) && !is_nameless(host)
+        self.public_url.is_some() && !self.hosts.contains(host) && !is_nameless(host)
     }
 }

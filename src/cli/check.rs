@@ -5,7 +5,8 @@ use clap::Args;
 
 use super::serve::Where;
 use super::{Files, block_on};
-use crate::serve::check;
+use crate::serve::check::{self, Problem};
+use crate::serve::process;
 
 #[derive(Args)]
 pub struct Check {
@@ -15,30 +16,26 @@ pub struct Check {
 
 impl Check {
     pub fn run(self, files: &Files) -> Result<()> {
-        let all = self.site.apply(files.config()?);
-        crate::serve::validate(&all)?;
-        let mut findings = check::addresses(&all);
-        for config in all.sites()? {
-            let first = findings.len();
-            findings.extend(
-                check::data_directory(&config)
-                    .into_iter()
-                    .chain(check::stored_files(&config))
-                    .chain(check::redis(&config)),
-            );
-            for endpoint in &config.origin {
-                findings.extend(block_on(check::server(&config, endpoint))??);
+        let file = self.site.apply(files.config()?);
+        let plans = process::validate(&file)?;
+        let mut count = 0;
+        let mut print = |prefix: &str, problems: Vec<Problem>| {
+            for problem in problems {
+                println!(
+                    "{prefix}{}\n  {}",
+                    problem.to_string().replace(char::is_control, " "),
+                    problem.fix()
+                );
+                count += 1;
             }
-            if !all.site.is_empty() {
-                findings[first..]
-                    .iter_mut()
-                    .for_each(|finding| finding.problem.insert_str(0, &format!("{}: ", config.name())));
-            }
+        };
+        print("", check::addresses(&file, &plans));
+        for plan in &plans {
+            let prefix =
+                if file.site.is_empty() { String::new() } else { format!("{}: ", plan.config.name()) };
+            print(&prefix, block_on(check::site(plan))?);
         }
-        findings.iter().for_each(|finding| {
-            println!("{}\n  {}", finding.problem.replace(char::is_control, " "), finding.fix)
-        });
-        ensure!(findings.is_empty(), "problems found: {}", findings.len());
+        ensure!(count == 0, "problems found: {count}");
         println!("No problem was found. `awars explain /` says whether a page gets a panel.");
         Ok(())
     }

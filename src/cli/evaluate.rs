@@ -7,12 +7,10 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::{Args, ValueEnum};
 
-use super::input::{Reading, Thresholds};
+use super::input::{Reading, Thresholds, stored_catalog, whole_run};
 use super::{Files, stdout};
-use crate::base::clock::now;
 use crate::evaluate::{self, Experiment, Protocol};
-use crate::history::{History, Tally};
-use crate::identity::visitor::VisitorKey;
+use crate::history::Tally;
 use crate::model::{Engine, Share};
 
 #[derive(Args)]
@@ -65,11 +63,8 @@ impl Evaluate {
         let visits = match read(&[&self.files[..], &self.train].concat())? {
             Some(visits) => visits,
             None => {
-                let (data_dir, tally) = (config.data_dir(), &mut Tally::default());
-                History::new(&data_dir, &|_| None)
-                    .complete(VisitorKey::of(&data_dir)?, now(), usize::MAX, tally)?
-                    .0
-                    .into_visits(recipe.min_duration, tally)
+                let catalog = stored_catalog(&config);
+                whole_run(&config, &catalog, recipe)?.gather(Vec::new(), &mut Tally::default())?.visits
             }
         };
         let experiment = Experiment {

@@ -1,22 +1,22 @@
 //! `awars explain`.
 
-use std::io::Write;
+use std::io::{self, Write};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use clap::Args;
-use http::header::{ACCEPT, ACCEPT_ENCODING, CONTENT_TYPE, HOST, LOCATION, USER_AGENT};
-use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode};
+use http::header::{ACCEPT, ACCEPT_ENCODING, CONTENT_TYPE, HOST, HeaderName, LOCATION, USER_AGENT};
+use http::{Method, Request, StatusCode};
 
 use super::serve::Where;
 use super::{Files, block_on, stdout};
-use crate::augment::Settings;
 use crate::catalog::{NotListed, Progress};
 use crate::identity::hosts::is_nameless;
-use crate::identity::page::{Page, split_absolute};
+use crate::identity::page::{Page, PageKey, split_absolute};
 use crate::message::fields::{is_html, value};
 use crate::model::Share;
-use crate::recommend::LinkQuery;
-use crate::serve::rehearse;
+use crate::recommend::{self, LinkQuery};
+use crate::serve::SitePlan;
+use crate::serve::dry_run::{self, DryRun};
 use crate::visits::live::VisitSoFar;
 
 #[derive(Args)]
@@ -36,110 +36,140 @@ pub struct Explain {
 impl Explain {
     pub fn run(self, files: &Files) -> Result<()> {
         let (authority, target) = split_absolute(self.url.as_bytes()).unwrap_or((b"", self.url.as_bytes()));
-        let (authority, target) =
-            (str::from_utf8(authority)?, str::from_utf8(target)?.split('#').next().unwrap_or_default());
-        anyhow::ensure!(
+        let authority = str::from_utf8(authority)?;
+        let target = str::from_utf8(target)?.split('#').next().unwrap_or_default();
+        ensure!(
             target.starts_with('/'),
             "`{}` is not a path like /docs/, or an address that starts with http:// or https://",
             self.url.escape_debug()
         );
-        let all = self.site.apply(files.config()?);
-        let mut config = all.select(Some(authority)).or_else(|_| all.select(files.site.as_deref()))?;
+        let file = self.site.apply(files.config()?);
+        let mut config = file.select(Some(authority)).or_else(|_| file.select(files.site.as_deref()))?;
         // The answer is for the visitors who are not held out, if there are any.
         if config.holdout != Share::percent(100) {
             config.holdout = Share::percent(0);
         }
+        let plan = SitePlan::new(config)?;
+        let run = block_on(dry_run::send(&plan, self.request(authority, target)?))??;
 
-        let mut headers = HeaderMap::new();
-        let browser = [
-            (USER_AGENT, "Mozilla/5.0 (awars explain)"),
-            (ACCEPT, "text/html"),
-            (ACCEPT_ENCODING, "gzip, br, zstd"),
-        ];
-        headers.extend(browser.map(|(name, value)| (name, HeaderValue::from_static(value))));
+        let page = Page::parse(target);
+        let mut report = Explanation { out: stdout(), run: &run, settings: &plan.settings.links };
+        report.answer(page.as_ref())?;
+        report.panel(page.as_ref())?;
+        if let Some(page) = &page {
+            report.listing(page.key())?;
+        }
+        if let Progress::Blocked(fault) = &run.recommender.catalog.progress {
+            writeln!(report.out, "The catalog cannot work: {fault}.")?;
+        }
+        Ok(report.out.flush()?)
+    }
+
+    /// A browser's request, with the owner's own headers on top.
+    fn request(&self, authority: &str, target: &str) -> Result<Request<()>> {
+        let mut request = Request::builder()
+            .method(self.method.clone())
+            .uri(target)
+            .header(USER_AGENT, "Mozilla/5.0 (awars explain)")
+            .header(ACCEPT, "text/html")
+            .header(ACCEPT_ENCODING, "gzip, br, zstd")
+            .body(())
+            .context("that is not a page's address")?;
         // The proxy's own address says nothing about the site's name.
         if !is_nameless(authority) {
-            headers.insert(HOST, authority.parse()?);
+            request.headers_mut().insert(HOST, authority.parse()?);
         }
         for header in &self.header {
             let (name, value) =
                 header.split_once(':').with_context(|| format!("{header:?} is not like \"Name: value\""))?;
-            headers.insert(name.parse::<HeaderName>()?, value.trim().parse()?);
+            request.headers_mut().insert(name.parse::<HeaderName>()?, value.trim().parse()?);
         }
-        let found = block_on(rehearse(&config, self.method, target, headers))??;
-        let (recommender, page, mut out) = (&found.recommender, Page::parse(target), stdout());
-        let catalog = &recommender.catalog;
+        Ok(request)
+    }
+}
 
-        let field = |name| value(&found.headers, name).escape_ascii().to_string();
+struct Explanation<'a, W> {
+    out: W,
+    run: &'a DryRun,
+    settings: &'a recommend::Settings,
+}
+
+impl<W: Write> Explanation<'_, W> {
+    fn header(&self, name: HeaderName) -> String {
+        value(&self.run.headers, name).escape_ascii().to_string()
+    }
+
+    fn answer(&mut self, page: Option<&Page>) -> io::Result<()> {
+        let status = self.run.status;
         let target =
-            if found.status.is_redirection() { format!(", to {}", field(LOCATION)) } else { String::new() };
-        writeln!(
-            out,
-            "{} answers {}{target}.",
-            page.as_ref().map_or("The page", Page::as_str),
-            found.status
-        )?;
-        match (found.outcome, &page) {
-            (Some(Err(reason)), _) => writeln!(
-                out,
+            if status.is_redirection() { format!(", to {}", self.header(LOCATION)) } else { String::new() };
+        writeln!(self.out, "{} answers {status}{target}.", page.map_or("The page", Page::as_str))
+    }
+
+    fn panel(&mut self, page: Option<&Page>) -> io::Result<()> {
+        let Some(outcome) = &self.run.outcome else {
+            if !self.run.status.is_success() {
+                return writeln!(self.out, "Panel: no, because only an answer of 200 gets one.");
+            }
+            let media_type = self.header(CONTENT_TYPE);
+            return writeln!(
+                self.out,
+                "Panel: no, because it is sent as `{media_type}`, and only text/html gets one."
+            );
+        };
+        if let Some(reason) = outcome.reason() {
+            return writeln!(
+                self.out,
                 "Panel: no, because {reason} ({}).\n  {}",
                 <&str>::from(reason),
                 reason.remedy()
-            )?,
-            (Some(Ok(())), Some(page)) => {
-                writeln!(out, "Panel: yes. On the first page of a visit, it links to:")?;
-                let (settings, visit) = (Settings::new(&config)?, VisitSoFar::default());
-                let link_query =
-                    LinkQuery { page: page.key(), visit: &visit, language: None, settings: &settings.links };
-                for link in recommender.links(link_query) {
-                    let listing = &catalog.listing(link);
-                    writeln!(
-                        out,
-                        "  {} ({}): {}",
-                        listing.text,
-                        listing.page,
-                        recommender.evidence(link_query, link)
-                    )?;
-                }
-            }
-            _ if !found.status.is_success() => {
-                writeln!(out, "Panel: no, because only an answer of 200 gets one.")?
-            }
-            _ => writeln!(
-                out,
-                "Panel: no, because it is sent as `{}`, and only text/html gets one.",
-                field(CONTENT_TYPE)
-            )?,
+            );
         }
-        if let Some(page) = page {
-            match (catalog.why_not_listed(page.key()), catalog.listing_of(page.key())) {
-                (None, Some(number)) => {
-                    let listing = &catalog.listing(number);
-                    writeln!(
-                        out,
-                        "Recommended: it may be, as \"{}\" at {}. Anyone could find it, and it is open to them.",
-                        listing.text, listing.page
-                    )?;
-                    if recommender.structure.is_site_wide(number) && !config.panel.site_wide_links {
-                        writeln!(
-                            out,
-                            "  But nearly every page links to it, so panels leave it out. Set panel.site_wide_links = true, or pin it."
-                        )?;
-                    }
-                }
-                (Some(NotListed::Unlinked), _)
-                    if found.status != StatusCode::OK || !is_html(&found.headers) =>
-                {
-                    writeln!(out, "Recommended: no, because it is not a page.")?
-                }
-                (reason, _) => reason.iter().try_for_each(|reason| {
-                    writeln!(out, "Recommended: no, because {reason}.\n  {}", reason.remedy())
-                })?,
+        writeln!(self.out, "Panel: yes. On the first page of a visit, it links to:")?;
+        let Some((page, links)) = page.zip(outcome.links()) else { return Ok(()) };
+        let recommender = &self.run.recommender;
+        let visit = VisitSoFar::default();
+        let query = LinkQuery { page: page.key(), visit: &visit, language: None, settings: self.settings };
+        for link in links.iter().filter_map(|&link| recommender.catalog.listing_of(link)) {
+            let listing = recommender.catalog.listing(link);
+            writeln!(
+                self.out,
+                "  {} ({}): {}",
+                listing.text,
+                listing.page,
+                recommender.evidence(query, link)
+            )?;
+        }
+        Ok(())
+    }
+
+    /// Says whether other pages' panels may link to the page.
+    fn listing(&mut self, page: PageKey) -> io::Result<()> {
+        let recommender = &self.run.recommender;
+        let catalog = &recommender.catalog;
+        let is_page = self.run.status == StatusCode::OK && is_html(&self.run.headers);
+        match catalog.why_not_listed(page) {
+            Some(NotListed::Unlinked) if !is_page => {
+                return writeln!(self.out, "Recommended: no, because it is not a page.");
             }
+            Some(reason) => {
+                return writeln!(self.out, "Recommended: no, because {reason}.\n  {}", reason.remedy());
+            }
+            None => {}
         }
-        if let Progress::Blocked(fault) = &catalog.progress {
-            writeln!(out, "The catalog cannot work: {fault}.")?;
+        let Some(id) = catalog.listing_of(page) else { return Ok(()) };
+        let listing = catalog.listing(id);
+        writeln!(
+            self.out,
+            "Recommended: it may be, as \"{}\" at {}. Anyone could find it, and it is open to them.",
+            listing.text, listing.page
+        )?;
+        if recommender.structure.is_site_wide(id) && !self.settings.site_wide_links {
+            writeln!(
+                self.out,
+                "  But nearly every page links to it, so panels leave it out. Set panel.site_wide_links = true, or pin it."
+            )?;
         }
-        Ok(out.flush()?)
+        Ok(())
     }
 }

@@ -6,12 +6,15 @@ use anyhow::Result;
 use clap::Args;
 
 use crate::access_log::Template;
-use crate::base::clock::Seconds;
+use crate::base::clock::{Seconds, now};
+use crate::base::store;
 use crate::base::values::TimeSpan;
-use crate::config::Config;
+use crate::catalog::Catalog;
+use crate::config::SiteConfig;
 use crate::history::{Cleaner, InputFormat, Reader};
 use crate::identity::hosts::SiteHosts;
 use crate::identity::visitor::VisitorKey;
+use crate::learn::Run;
 use crate::message::client::TrustedProxies;
 use crate::mining::Visits;
 use crate::model::{Recipe, Share, Support, Weight};
@@ -41,12 +44,12 @@ impl Reading {
         self.min_duration.map(TimeSpan::whole_seconds)
     }
 
-    pub fn reader(&self, config: &Config, key: VisitorKey) -> Result<Reader> {
+    pub fn reader(&self, config: &SiteConfig, key: VisitorKey) -> Result<Reader> {
         let more = TrustedProxies::try_from(self.trusted_proxies.clone())
             .map_err(anyhow::Error::msg)?
             .and(&TrustedProxies::private());
         let hosts = if self.host.is_empty() {
-            config.host_names()
+            config.hosts.clone()
         } else {
             SiteHosts::new(self.host.iter().map(String::as_str))
         };
@@ -60,12 +63,25 @@ impl Reading {
     }
 
     /// The visits in `files`. Prints the summary, and stores nothing.
-    pub fn visits(&self, files: &[PathBuf], config: &Config) -> Result<Visits> {
+    pub fn visits(&self, files: &[PathBuf], config: &SiteConfig) -> Result<Visits> {
         let mut reader = self.reader(config, VisitorKey::default())?;
         let visits = reader.visits(files, self.min_duration().or(config.mining.recipe().min_duration))?;
         eprintln!("{}", reader.tally);
         Ok(visits)
     }
+}
+
+/// The stored catalog, which tells mining the site's aliases. It is empty if there is none.
+pub fn stored_catalog(config: &SiteConfig) -> Catalog {
+    let survey = store::load(&config.data_dir.catalog())
+        .inspect_err(|fault| eprintln!("Mining without the site's aliases: {fault}"));
+    Catalog::from_survey(&mut survey.ok().flatten().unwrap_or_default(), &config.catalog_policy(), now())
+}
+
+/// A run over all of a site's history, as the commands make it.
+pub fn whole_run<'a>(config: &'a SiteConfig, catalog: &'a Catalog, recipe: Recipe) -> Result<Run<'a>> {
+    let data_dir = &config.data_dir;
+    Ok(Run { data_dir, key: VisitorKey::of(data_dir)?, catalog, recipe, max_views: usize::MAX, now: now() })
 }
 
 #[derive(Args)]
@@ -90,9 +106,10 @@ pub struct Thresholds {
 
 impl Thresholds {
     /// With the configuration's values where no flag is given.
-    pub fn recipe(&self, reading: &Reading, config: &Config) -> Recipe {
+    pub fn recipe(&self, reading: &Reading, config: &SiteConfig) -> Recipe {
         let Self { min_support, min_confidence, weight, threshold, prune } = *self;
-        let (min_duration, prune) = (reading.min_duration(), prune.then_some(true));
+        let min_duration = reading.min_duration();
+        let prune = prune.then_some(true);
         Recipe { engine: None, min_support, min_confidence, min_duration, weight, threshold, prune }
             .or(config.mining.recipe())
     }

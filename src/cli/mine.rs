@@ -8,15 +8,10 @@ use std::time::Instant;
 use anyhow::{Result, ensure};
 use clap::Args;
 
-use super::input::{Reading, Thresholds};
+use super::input::{Reading, Thresholds, stored_catalog, whole_run};
 use super::{Files, stdout, write_pages};
-use crate::base::clock::now;
-use crate::base::store;
 use crate::base::sync::lock;
-use crate::catalog::Catalog;
-use crate::history::{History, Traffic};
-use crate::identity::visitor::VisitorKey;
-use crate::mining;
+use crate::history::Traffic;
 use crate::model::{Engine, Model};
 
 #[derive(Args)]
@@ -35,51 +30,49 @@ pub struct Mine {
 impl Mine {
     pub fn run(self, files: &Files) -> Result<()> {
         let config = files.site()?;
-        let (mut recipe, data_dir) = (self.thresholds.recipe(&self.reading, &config), config.data_dir());
+        let mut recipe = self.thresholds.recipe(&self.reading, &config);
         recipe.engine = self.engine.or(recipe.engine);
-        let stages = Mutex::new((Instant::now(), Vec::new()));
-        let reached = |stage: &'static str| {
-            let (since, times) = &mut *lock(&stages);
-            times.push(format!(
-                "{stage} {:.3}",
-                std::mem::replace(since, Instant::now()).elapsed().as_secs_f64()
-            ));
-        };
-        let key = VisitorKey::of(&data_dir)?;
-        let survey = store::load(&data_dir.catalog())
-            .inspect_err(|fault| eprintln!("Mining without the site's aliases: {fault}"));
-        let catalog = Catalog::from_survey(
-            &mut survey.ok().flatten().unwrap_or_default(),
-            &config.catalog_policy(),
-            now(),
-        );
-        let canonical = |name: &str| catalog.canonical(name);
+        let stopwatch = Stopwatch::start();
+        let catalog = stored_catalog(&config);
+        let run = whole_run(&config, &catalog, recipe)?;
 
-        let mut reader = self.reading.reader(&config, key)?;
-        let (imports, mut tally) = (reader.read_all(&self.files)?, reader.tally);
+        let mut reader = self.reading.reader(&config, run.key)?;
+        let imports = reader.read_all(&self.files)?;
+        let mut tally = reader.tally;
         ensure!(
             self.files.is_empty() || !imports.iter().all(Traffic::is_empty),
             "{tally}\nThere is nothing to mine, so the model is unchanged"
         );
-        let mut history = History::new(&data_dir, &canonical);
-        imports.into_iter().try_for_each(|file| history.import(file))?;
-        let (traffic, staged) = history.complete(key, now(), usize::MAX, &mut tally)?;
-        let mut visits = traffic.into_visits(recipe.min_duration, &mut tally);
-        visits.mark_unlinkable(|name| catalog.rules_out(name));
+        let gathered = run.gather(imports, &mut tally)?;
         eprintln!("{tally}");
         ensure!(
-            !visits.is_empty(),
+            !gathered.visits.is_empty(),
             "there are no visits to mine in {}. Name your access logs, or let `awars serve` log some",
-            data_dir.path().display()
+            config.data_dir.path().display()
         );
-        reached("reading");
+        stopwatch.lap("reading");
 
-        let model = mining::mine(&visits, recipe, &reached)?;
-        staged.keep()?;
-        store::save(&data_dir.model(), &model)?;
-        reached("writing");
-        eprintln!("Seconds: {}.", lock(&stages).1.join(", "));
-        summarise(&model, &data_dir.model())
+        let model = gathered.mine(&|stage| stopwatch.lap(stage))?.store()?;
+        stopwatch.lap("writing");
+        eprintln!("Seconds: {}.", lock(&stopwatch.laps).join(", "));
+        summarise(&model, &config.data_dir.model())
+    }
+}
+
+/// Times the stages of a run.
+struct Stopwatch {
+    lap_start: Mutex<Instant>,
+    laps: Mutex<Vec<String>>,
+}
+
+impl Stopwatch {
+    fn start() -> Self {
+        Self { lap_start: Mutex::new(Instant::now()), laps: Mutex::default() }
+    }
+
+    fn lap(&self, stage: &str) {
+        let start = std::mem::replace(&mut *lock(&self.lap_start), Instant::now());
+        lock(&self.laps).push(format!("{stage} {:.3}", start.elapsed().as_secs_f64()));
     }
 }
 

@@ -19,7 +19,7 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, ensure};
 use clap::{Args, CommandFactory, Parser, Subcommand};
 
-use crate::config::Config;
+use crate::config::{ConfigFile, SiteConfig};
 use crate::model::{Engine, Model};
 
 use crate::base::store;
@@ -78,23 +78,24 @@ enum Command {
 }
 
 impl Files {
-    fn config(&self) -> Result<Config> {
-        let mut config = Config::load(self.config.as_deref())?;
+    fn config(&self) -> Result<ConfigFile> {
+        let mut config = ConfigFile::load(self.config.as_deref())?;
         config.data_dir = self.data_dir.clone().unwrap_or(config.data_dir);
         Ok(config)
     }
 
-    fn site(&self) -> Result<Config> {
+    fn site(&self) -> Result<SiteConfig> {
         self.config()?.select(self.site.as_deref())
     }
 
     /// For commands that need no data directory, and so work without `--site` too.
-    fn site_if_named(&self) -> Result<Config> {
-        self.site().or_else(|fault| if self.site.is_none() { self.config() } else { Err(fault) })
+    fn site_if_named(&self) -> Result<SiteConfig> {
+        self.site()
+            .or_else(|fault| if self.site.is_none() { Ok(self.config()?.top_site()) } else { Err(fault) })
     }
 
     fn model(&self) -> Result<Model> {
-        let path = self.site()?.data_dir().model();
+        let path = self.site()?.data_dir.model();
         store::load(&path)?
             .with_context(|| format!("there is no model at {}: run `awars mine` first", path.display()))
     }

@@ -47,13 +47,13 @@ struct Findings {
 impl Report {
     pub fn run(self, files: &Files) -> Result<()> {
         let config = files.site()?;
-        let data_dir = config.data_dir();
+        let data_dir = &config.data_dir;
         anyhow::ensure!(
             data_dir.path().is_dir(),
             "there is no data directory at {}: run `awars serve` first",
             data_dir.path().display()
         );
-        let effect = store::load::<Effect>(&data_dir.effect())?.unwrap_or_default().of_fleet(&data_dir)?;
+        let effect = store::load::<Effect>(&data_dir.effect())?.unwrap_or_default().of_fleet(data_dir)?;
         let mut survey: Survey = store::load(&data_dir.catalog())?.unwrap_or_default();
         let catalog = Catalog::from_survey(&mut survey, &config.catalog_policy(), now());
         let graph = SiteGraph::new(&catalog, &survey);

@@ -7,8 +7,8 @@ use clap::Args;
 
 use super::Files;
 use crate::base::values::ListenAddress;
-use crate::config::{Config, Messages};
-use crate::fleet::Server;
+use crate::config::{ConfigFile, Messages};
+use crate::fleet::RedisServer;
 use crate::identity::site_url::SiteUrl;
 use crate::proxy::Endpoint;
 
@@ -26,7 +26,7 @@ pub struct Where {
     crawl: bool,
     /// Act as one with other replicas, through this Redis or Valkey server
     #[arg(long, env = "AWARS_REDIS", value_name = "URL", hide_env_values = true)]
-    redis: Option<Server>,
+    redis: Option<RedisServer>,
     #[command(flatten)]
     listening: Listening,
 }
@@ -45,7 +45,7 @@ pub struct Listening {
 }
 
 impl Where {
-    pub fn apply(&self, mut config: Config) -> Config {
+    pub fn apply(&self, mut config: ConfigFile) -> ConfigFile {
         if !self.origin.is_empty() {
             config.origin.clone_from(&self.origin);
         }
@@ -57,9 +57,9 @@ impl Where {
 }
 
 impl Listening {
-    fn apply(&self, config: Config) -> Config {
+    fn apply(&self, config: ConfigFile) -> ConfigFile {
         let admin_token = self.admin_token.clone().or(config.admin_token);
-        Config {
+        ConfigFile {
             listen: self.listen.or(config.listen),
             admin: self.admin.or(config.admin),
             admin_token,
@@ -70,7 +70,8 @@ impl Listening {
     /// The demo must not take on a real site's settings or data unless told to.
     pub fn run_demo(self, files: &Files) -> Result<()> {
         let scratch = tempfile::Builder::new().prefix("awars-demo-").tempdir()?;
-        let mut config = self.apply(if files.config.is_some() { files.config()? } else { Config::default() });
+        let mut config =
+            self.apply(if files.config.is_some() { files.config()? } else { ConfigFile::default() });
         config.data_dir = files.data_dir.as_ref().map_or(scratch.path().into(), |folder| folder.join("demo"));
         print_messages(config.messages);
         super::demo::run(config)
@@ -92,12 +93,13 @@ pub struct Serve {
 impl Serve {
     pub fn run(self, files: &Files) -> Result<()> {
         let load = || {
-            files
-                .config()
-                .map(|config| Config { threads: self.threads.or(config.threads), ..self.site.apply(config) })
+            files.config().map(|config| ConfigFile {
+                threads: self.threads.or(config.threads),
+                ..self.site.apply(config)
+            })
         };
         print_messages(self.messages.unwrap_or(load()?.messages));
-        crate::serve::run(load, |_, _| {})
+        crate::serve::process::run(load, |_, _| {})
     }
 }
 

@@ -4,11 +4,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow};
 
-use super::Config;
+use super::ConfigFile;
 
 const DEFAULT_FILE: &str = "proxy.toml";
 
-impl Config {
+impl ConfigFile {
     /// Reads `file`, or else `proxy.toml` if there is one.
     pub fn load(file: Option<&Path>) -> Result<Self> {
         let Some(path) = file.or(Some(Path::new(DEFAULT_FILE)).filter(|default| default.exists())) else {
@@ -80,12 +80,12 @@ mod tests {
     #[test]
     fn the_shipped_file_shows_the_real_defaults() {
         let shipped = include_str!("../../proxy.toml");
-        let expected = Config {
+        let expected = ConfigFile {
             origin: vec!["http://127.0.0.1:3000".parse().unwrap()],
-            listen: Some(crate::base::values::ListenAddress(Config::default().listen_address())),
-            ..Config::default()
+            listen: Some(crate::base::values::ListenAddress(ConfigFile::default().listen_address())),
+            ..ConfigFile::default()
         };
-        assert_eq!(toml::from_str::<Config>(shipped).unwrap(), expected);
+        assert_eq!(toml::from_str::<ConfigFile>(shipped).unwrap(), expected);
         // A setting that is switched off is `#key`, and a comment is `# text`.
         let switched_on: Vec<_> = shipped
             .lines()
@@ -93,8 +93,8 @@ mod tests {
             .collect();
         let public_url = Some("https://example.com/".parse().unwrap());
         assert_eq!(
-            toml::from_str::<Config>(&switched_on.join("\n")).unwrap(),
-            Config { public_url, ..expected }
+            toml::from_str::<ConfigFile>(&switched_on.join("\n")).unwrap(),
+            ConfigFile { public_url, ..expected }
         );
     }
 
@@ -114,9 +114,9 @@ mod tests {
             };
             let file = tempfile::NamedTempFile::new().unwrap();
             std::fs::write(&file, &bytes).unwrap();
-            proptest::prop_assert_eq!(Config::load(Some(file.path())).unwrap(), toml::from_str(clean).unwrap());
+            proptest::prop_assert_eq!(ConfigFile::load(Some(file.path())).unwrap(), toml::from_str(clean).unwrap());
             std::fs::write(&file, [&bytes[..cut], b"\xff\xd8=", &bytes[cut..]].concat()).unwrap();
-            let complaint = Config::load(Some(file.path())).map_or_else(|fault| fault.to_string(), |_| String::new());
+            let complaint = ConfigFile::load(Some(file.path())).map_or_else(|fault| fault.to_string(), |_| String::new());
             proptest::prop_assert!(encoding > 1 || complaint.contains(", line "), "{}", complaint);
         }
     }
@@ -126,7 +126,7 @@ mod tests {
         let examples = Path::new(env!("CARGO_MANIFEST_DIR")).join("examples");
         let files = crate::base::data_dir::files_in(&examples, |name| name.ends_with(".toml")).unwrap();
         assert!(!files.is_empty());
-        files.iter().for_each(|file| drop(Config::load(Some(file)).unwrap()));
+        files.iter().for_each(|file| drop(ConfigFile::load(Some(file)).unwrap()));
     }
 
     /// An unknown key's error lists the known ones, so this follows the types.
@@ -134,7 +134,7 @@ mod tests {
     fn the_reference_names_every_key() {
         let reference = include_str!("../../docs/configuration.md");
         let keys_of = |table: &str| -> Vec<String> {
-            let error = toml::from_str::<Config>(&format!("{table}no_such_key = 1")).unwrap_err();
+            let error = toml::from_str::<ConfigFile>(&format!("{table}no_such_key = 1")).unwrap_err();
             let keys = error.message().strip_prefix("unknown field `no_such_key`").unwrap_or_default();
             keys.split('`').skip(1).step_by(2).map(String::from).collect()
         };

@@ -1,110 +1,124 @@
-//! Several sites in one file. Each becomes a configuration of its own.
+//! One site's configuration, and the part of it that each module is given.
 
-use std::collections::BTreeSet;
+use std::net::SocketAddr;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
-use serde::Deserialize;
+use anyhow::Result;
+use http::HeaderValue;
 
-use super::Config;
-use crate::augment::Personalize;
-use crate::base::values::{list, optional};
-use crate::identity::hosts::{SiteHosts, normal_name};
+use crate::augment::{self, Personalize};
+use crate::base::data_dir::DataDir;
+use crate::fleet::{RedisServer, Space};
+use crate::identity::hosts::SiteHosts;
 use crate::identity::site_url::SiteUrl;
+use crate::message::client::TrustedProxies;
 use crate::message::host::Host;
 use crate::model::Share;
-use crate::proxy::Endpoint;
-use crate::{access_log, catalog, learn, panel, visits};
+use crate::proxy::{Endpoint, Limits};
+use crate::{access_log, catalog, learn, panel, recommend, visits};
 
-/// A `[[site]]` table. What it leaves out is as at the top level.
-#[derive(Clone, Debug, PartialEq, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Site {
-    public_url: SiteUrl,
-    #[serde(default, deserialize_with = "list")]
-    hosts: Vec<Host>,
-    #[serde(deserialize_with = "list")]
-    origin: Vec<Endpoint>,
-    #[serde(default, deserialize_with = "optional")]
-    origin_host: Option<Host>,
-    pub(super) origin_ca: Option<PathBuf>,
-    #[serde(default, deserialize_with = "optional")]
-    personalize: Option<Personalize>,
-    #[serde(default, deserialize_with = "optional")]
-    holdout: Option<Share>,
-    compress: Option<bool>,
-    ignore_no_transform: Option<bool>,
-    pub(super) panel: Option<panel::Settings>,
-    catalog: Option<catalog::Settings>,
-    mining: Option<learn::Settings>,
-    session: Option<visits::Settings>,
-    log: Option<access_log::Settings>,
+/// Has all that the site inherits from the top level filled in.
+#[derive(Clone)]
+pub struct SiteConfig {
+    /// It comes from no `[[site]]` table, and so gets the requests for hosts that no table names.
+    pub is_top_level: bool,
+    pub origin: Vec<Endpoint>,
+    pub origin_host: Option<Host>,
+    pub origin_ca: Option<PathBuf>,
+    pub public_url: Option<SiteUrl>,
+    /// All its names, that of `public_url` included.
+    pub hosts: SiteHosts,
+    pub data_dir: DataDir,
+    pub personalize: Personalize,
+    pub holdout: Share,
+    pub compress: bool,
+    pub ignore_no_transform: bool,
+    pub panel: panel::Settings,
+    pub catalog: catalog::Settings,
+    pub mining: learn::Settings,
+    pub session: visits::Settings,
+    pub log: access_log::Settings,
+    // The rest is the same for every site of a process.
+    pub listen: SocketAddr,
+    pub trusted_proxies: TrustedProxies,
+    pub proxy_protocol: bool,
+    pub limits: Limits,
+    pub redis: Option<RedisServer>,
 }
 
-impl Config {
-    /// The top-level site, if it has an origin or is the only one, and then each `[[site]]`.
-    pub fn sites(&self) -> Result<Vec<Self>> {
-        let mut top = Self { site: Vec::new(), ..self.clone() };
-        let mut sites: Vec<Self> = self.site.iter().cloned().map(|site| top.with(site)).collect();
-        if let (true, None, Some(domain)) = (sites.is_empty(), &top.public_url, top.tls.domains.first()) {
-            top.public_url = format!("https://{}", domain.as_str()).parse().ok();
-            top.hosts.extend(self.tls.domains.iter().cloned());
-        }
-        if sites.is_empty() || !top.origin.is_empty() {
-            sites.insert(0, top);
-        }
-        let mut taken = BTreeSet::new();
-        for site in &sites {
-            for host in site.host_names().names() {
-                ensure!(taken.insert(host.to_owned()), "two sites have the host name {host}");
-            }
-        }
-        Ok(sites)
-    }
-
-    /// The site that `--site` names. Without a name, the top-level site or the only one.
-    pub fn select(&self, name: Option<&str>) -> Result<Self> {
-        let sites = self.sites()?;
-        let is_meant = |site: &&Self| match name {
-            Some(name) => site.host_names().names().any(|host| host == normal_name(name)),
-            None => sites.len() == 1 || site.data_dir == self.data_dir,
-        };
-        let names = || sites.iter().map(Self::name).collect::<Vec<_>>().join(", ");
-        sites
-            .iter()
-            .find(is_meant)
-            .cloned()
-            .with_context(|| format!("name one of these sites with --site: {}", names()))
-    }
-
+impl SiteConfig {
     pub fn name(&self) -> &str {
         self.public_url.as_ref().map_or("default", SiteUrl::host)
     }
 
-    pub fn host_names(&self) -> SiteHosts {
-        SiteHosts::new(self.public_url.iter().map(SiteUrl::host).chain(self.hosts.iter().map(Host::as_str)))
+    /// Where visitors reach the site, given the address that the catalog has learned from the origin.
+    pub fn visitors_address(&self, learned: &SiteUrl) -> SiteUrl {
+        if let Some(public_url) = &self.public_url {
+            return public_url.clone();
+        }
+        let is_private_origin =
+            |origin: &Endpoint| origin.url.authority() == learned.authority() && !origin.has_public_name();
+        if !self.origin.iter().any(is_private_origin) {
+            return learned.clone();
+        }
+        let mut proxy = self.listen;
+        if proxy.ip().is_unspecified() {
+            proxy.set_ip([127, 0, 0, 1].into());
+        }
+        format!("{}://{proxy}{}", learned.url().scheme(), learned.prefix())
+            .parse()
+            .unwrap_or_else(|_| learned.clone())
     }
 
-    fn with(&self, site: Site) -> Self {
-        let top = self.clone();
-        Self {
-            data_dir: top.data_dir.join("sites").join(site.public_url.host()),
-            public_url: Some(site.public_url),
-            hosts: site.hosts,
-            origin: site.origin,
-            origin_host: site.origin_host,
-            origin_ca: site.origin_ca.or(top.origin_ca),
-            personalize: site.personalize.unwrap_or(top.personalize),
-            holdout: site.holdout.unwrap_or(top.holdout),
-            compress: site.compress.unwrap_or(top.compress),
-            ignore_no_transform: site.ignore_no_transform.unwrap_or(top.ignore_no_transform),
-            // Pages named for one site are no start pages of another, where they may be private.
-            panel: site.panel.unwrap_or(panel::Settings { pinned: Vec::new(), ..top.panel }),
-            catalog: site.catalog.unwrap_or(catalog::Settings { start_pages: Vec::new(), ..top.catalog }),
-            mining: site.mining.unwrap_or(top.mining),
-            session: site.session.unwrap_or(top.session),
-            log: site.log.unwrap_or(top.log),
-            ..top
+    pub fn host_override(&self) -> Option<HeaderValue> {
+        self.origin_host.clone().map(|host| host.0)
+    }
+
+    /// Replicas are of one site if they have the same public address or, without one, the same origin.
+    pub fn fleet(&self) -> Option<Space> {
+        let site = match &self.public_url {
+            Some(public_url) => public_url.to_string(),
+            None => self.origin.iter().map(ToString::to_string).min()?,
+        };
+        Some(Space::new(self.redis.as_ref()?, &site))
+    }
+
+    pub fn catalog_policy(&self) -> catalog::Policy {
+        catalog::Policy {
+            start_pages: [&self.catalog.start_pages[..], &self.panel.pinned].concat(),
+            crawl: self.catalog.crawl,
+            list_only: self.panel.list_only.clone(),
+            never_list: self.panel.never_list.clone(),
         }
+    }
+
+    pub fn link_settings(&self) -> recommend::Settings {
+        recommend::Settings {
+            count: self.panel.links,
+            pinned: self.panel.pinned.iter().map(|page| page.key()).collect(),
+            site_wide_links: self.panel.site_wide_links,
+            engine: self.mining.engine,
+        }
+    }
+
+    /// Reads the owner's template and stylesheet, which is all that can fail.
+    pub fn page_settings(&self) -> Result<augment::Settings> {
+        let site = self.public_url.as_ref().or(self.origin.first().map(|origin| &origin.url));
+        Ok(augment::Settings {
+            public_url: self.public_url.clone(),
+            hosts: self.hosts.clone(),
+            trusted_proxies: self.trusted_proxies.clone(),
+            proxy_protocol: self.proxy_protocol,
+            personalize: self.personalize,
+            holdout: self.holdout,
+            compress: self.compress,
+            ignore_no_transform: self.ignore_no_transform,
+            visit_cookie: self.session.cookie,
+            redis_wait: self.limits.redis,
+            panel: self.panel.clone(),
+            renderer: panel::Renderer::new(&self.panel, site.map_or("/", SiteUrl::prefix))?,
+            links: self.link_settings(),
+            log: self.log.clone(),
+        })
     }
 }

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use redis::{RedisResult, Script};
 
-use super::Connection;
+use super::RedisConnection;
 use crate::base::sync::lock;
 
 /// A replica gives way to one that has half as much history again.
@@ -38,7 +38,7 @@ impl Lease {
     /// With `may_take`, also takes a lease that nobody holds. `history` is the bytes of logs that it would mine.
     pub fn renew(
         &self,
-        connection: &mut Connection,
+        connection: &mut RedisConnection,
         process: u64,
         may_take: bool,
         history: u64,
@@ -53,7 +53,7 @@ impl Lease {
         Ok(())
     }
 
-    pub fn release(&self, connection: &mut Connection, process: u64) -> RedisResult<()> {
+    pub fn release(&self, connection: &mut RedisConnection, process: u64) -> RedisResult<()> {
         *lock(&self.held_until) = None;
         Script::new(RELEASE)
             .key(&KEYS.map(|key| connection.space.key(key)))

@@ -3,18 +3,27 @@
 //! Each replica has all that it needs on its own disk, and Redis only carries it between them. So
 //! pages never depend on Redis, and whatever Redis loses is put back.
 
+mod error;
 mod files;
 mod follower;
+mod key;
 mod lease;
+mod membership;
 mod server;
 mod values;
 mod views;
 mod visits;
 
-pub use files::{SharedFiles, stamp};
+use std::sync::atomic::AtomicBool;
+
+pub use error::FleetError;
+pub use files::SharedFiles;
 pub use follower::{HintRelay, follow};
+pub use key::share_key;
 pub use lease::Lease;
-pub use server::{Connection, Server, Space};
+pub use membership::Membership;
+pub use server::{RedisConnection, RedisServer, Space};
+pub use values::FollowerRequest;
 pub use views::{Outbox, ViewStream};
 pub use visits::{Lookup, SharedVisits};
 
@@ -23,6 +32,8 @@ pub struct Replica {
     pub visits: SharedVisits,
     pub outbox: Outbox,
     pub lease: Lease,
+    /// The last exchange with the other replicas worked.
+    pub is_in_step: AtomicBool,
 }
 
 impl Replica {
@@ -31,6 +42,7 @@ impl Replica {
             visits: SharedVisits::new(space.clone(), max_visits),
             outbox: Outbox::default(),
             lease: Lease::default(),
+            is_in_step: AtomicBool::new(false),
         }
     }
 }

@@ -15,12 +15,12 @@ const SILENCE_LIMIT: Duration = Duration::from_secs(2);
 
 /// Prints as its address alone, since its URL may hold a password.
 #[derive(Clone)]
-pub struct Server {
+pub struct RedisServer {
     url: String,
     pub(super) client: Client,
 }
 
-impl FromStr for Server {
+impl FromStr for RedisServer {
     type Err = String;
 
     fn from_str(url: &str) -> Result<Self, String> {
@@ -30,13 +30,13 @@ impl FromStr for Server {
     }
 }
 
-impl PartialEq for Server {
+impl PartialEq for RedisServer {
     fn eq(&self, other: &Self) -> bool {
         self.url == other.url
     }
 }
 
-impl fmt::Debug for Server {
+impl fmt::Debug for RedisServer {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}", self.client.get_connection_info().addr())
     }
@@ -44,17 +44,17 @@ impl fmt::Debug for Server {
 
 #[derive(Clone, PartialEq)]
 pub struct Space {
-    pub server: Server,
+    pub server: RedisServer,
     prefix: Arc<str>,
 }
 
-pub struct Connection {
+pub struct RedisConnection {
     pub redis: redis::Connection,
     pub space: Space,
 }
 
 impl Space {
-    pub fn new(server: &Server, site: &str) -> Self {
+    pub fn new(server: &RedisServer, site: &str) -> Self {
         Self { server: server.clone(), prefix: format!("{PREFIX}:{site}:").into() }
     }
 
@@ -62,17 +62,17 @@ impl Space {
         format!("{}{name}", self.prefix)
     }
 
-    pub fn connect(&self) -> RedisResult<Connection> {
+    pub fn connect(&self) -> RedisResult<RedisConnection> {
         // The client asks for the process's provider, and an application may have linked several.
         let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
         let redis = self.server.client.get_connection_with_timeout(CONNECT_LIMIT)?;
         redis.set_read_timeout(Some(SILENCE_LIMIT))?;
         redis.set_write_timeout(Some(SILENCE_LIMIT))?;
-        Ok(Connection { redis, space: self.clone() })
+        Ok(RedisConnection { redis, space: self.clone() })
     }
 }
 
-impl Connection {
+impl RedisConnection {
     /// A command whose first argument is one of the site's keys.
     pub fn command(&self, name: &str, key: impl fmt::Display) -> redis::Cmd {
         let mut command = redis::cmd(name);

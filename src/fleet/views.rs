@@ -10,13 +10,14 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
 use redis::Script;
 
-use super::Connection;
+use super::{FleetError, RedisConnection};
 use crate::access_log::{Line, LineBuffer, append_lines, count_lines, date};
 use crate::base::clock::{DAY, now};
 use crate::base::data_dir::{DataDir, create_private};
+use crate::base::store::StoreError;
+use crate::base::sync::lock;
 
 /// About 2.5 million page views, as they are compressed.
 const MAX_KEPT_BYTES: usize = 64 << 20;
@@ -27,6 +28,8 @@ const READ_AT_ONCE: usize = 64;
 /// For sending, and again for receiving, so that a backlog does not cost the lease.
 const MAX_TURN: Duration = Duration::from_secs(1);
 const REMEMBERED_SENDERS: usize = 10_000;
+/// The id before that of any entry.
+pub(super) const STREAM_START: &str = "0-0";
 
 /// Streams trim by count, and batches vary in size. So their bytes are counted beside the stream.
 const ADD: &str = "
@@ -83,13 +86,15 @@ impl Outbox {
     }
 
     /// Makes a batch of the lines so far.
-    pub fn seal(&self) -> std::io::Result<()> {
-        let (batches, mut lines) = (&mut *crate::base::sync::lock(&self.batches), Vec::new());
+    pub fn seal(&self) -> Result<(), FleetError> {
+        let batches = &mut *lock(&self.batches);
+        let mut lines = Vec::new();
         self.lines.swap(&mut lines);
         if !lines.is_empty() {
-            let mut compressed = zstd::bulk::compress(&lines, 1)?;
+            let mut compressed = zstd::bulk::compress(&lines, 1).map_err(FleetError::Compression)?;
             compressed.shrink_to_fit();
-            (batches.bytes, batches.sealed) = (batches.bytes + compressed.len(), batches.sealed + 1);
+            batches.bytes += compressed.len();
+            batches.sealed += 1;
             batches.kept.push_back(Batch {
                 number: batches.sealed,
                 views: count_lines(&lines),
@@ -106,7 +111,7 @@ impl Outbox {
 }
 
 /// An entry's id, and its fields and values.
-type Entry = (String, (String, u64, String, u64, String, Vec<u8>));
+type StreamEntry = (String, (String, u64, String, u64, String, Vec<u8>));
 
 pub struct ViewStream {
     process: u64,
@@ -121,14 +126,20 @@ impl ViewStream {
         Self { process, cursor, marks: quick_cache::unsync::Cache::new(REMEMBERED_SENDERS) }
     }
 
-    pub fn send(&self, connection: &mut Connection, outbox: &Outbox, keep_days: u32) -> Result<()> {
-        let (batches, started) = (&mut *crate::base::sync::lock(&outbox.batches), Instant::now());
+    pub fn send(
+        &self,
+        connection: &mut RedisConnection,
+        outbox: &Outbox,
+        keep_days: u32,
+    ) -> Result<(), FleetError> {
+        let batches = &mut *lock(&outbox.batches);
+        let started = Instant::now();
         let keys =
             ["views", "views-size", &format!("sent:{}", self.process)].map(|key| connection.space.key(key));
         batches.sent =
             redis::cmd("GET").arg(&keys[2]).query::<Option<u64>>(&mut connection.redis)?.unwrap_or(0);
-        let (script, unsent) =
-            (Script::new(ADD), batches.kept.partition_point(|batch| batch.number <= batches.sent));
+        let script = Script::new(ADD);
+        let unsent = batches.kept.partition_point(|batch| batch.number <= batches.sent);
         for batch in batches.kept.range(unsent..).take_while(|_| started.elapsed() < MAX_TURN) {
             let arguments =
                 (self.process, batch.number, &batch.compressed, MAX_STREAM_BYTES, keep_days * DAY);
@@ -146,22 +157,22 @@ impl ViewStream {
     /// Returns whether it has caught up.
     pub fn receive(
         &mut self,
-        connection: &mut Connection,
+        connection: &mut RedisConnection,
         outbox: &Outbox,
         data_dir: &DataDir,
-    ) -> Result<bool> {
+    ) -> Result<bool, FleetError> {
         let started = Instant::now();
         // Ids come from the server's clock, and a server that has lost the stream may be behind.
-        let newest: Vec<Entry> = connection
+        let newest: Vec<StreamEntry> = connection
             .command("XREVRANGE", "views")
             .arg(("+", &self.cursor, "COUNT", 1))
             .query(&mut connection.redis)?;
         if newest.is_empty() {
-            self.cursor = "0-0".into();
+            self.cursor = STREAM_START.into();
         }
         while started.elapsed() < MAX_TURN {
             let after = format!("({}", self.cursor);
-            let entries: Vec<Entry> = connection
+            let entries: Vec<StreamEntry> = connection
                 .command("XRANGE", "views")
                 .arg((after, "+", "COUNT", READ_AT_ONCE))
                 .query(&mut connection.redis)?;
@@ -180,14 +191,15 @@ impl ViewStream {
         Ok(false)
     }
 
-    fn store(&self, compressed: &[u8], data_dir: &DataDir) -> Result<u64> {
-        let (mut lines, path) =
-            (Vec::new(), data_dir.peers().join(format!("{}.{:016x}.log", date(now()), self.process)));
+    fn store(&self, compressed: &[u8], data_dir: &DataDir) -> Result<u64, FleetError> {
+        let path = data_dir.peers().join(format!("{}.{:016x}.log", date(now()), self.process));
+        let decoder = zstd::Decoder::with_buffer(compressed).map_err(FleetError::Compression)?;
+        let mut lines = Vec::new();
         // An entry that does not decode must not hold up those after it.
-        let _ = zstd::Decoder::with_buffer(compressed)?.take(MAX_BATCH_BYTES).read_to_end(&mut lines);
+        let _ = decoder.take(MAX_BATCH_BYTES).read_to_end(&mut lines);
         create_private(&data_dir.peers())
             .and_then(|()| append_lines(&path, &lines))
-            .with_context(|| format!("cannot write {}", path.display()))?;
+            .map_err(StoreError::writing(&path))?;
         Ok(count_lines(&lines))
     }
 }

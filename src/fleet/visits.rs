@@ -15,13 +15,13 @@ use crate::base::clock::Seconds;
 use crate::identity::visitor::{SESSION_TIMEOUT, VisitorId};
 use crate::visits::live::Visit;
 
-const QUEUED_ERRANDS: usize = 1024;
+const QUEUED_COMMANDS: usize = 1024;
 const RECONNECT_PAUSE: Duration = Duration::from_millis(250);
 
 pub struct SharedVisits {
     link: Arc<Link>,
     /// Each thread has its own connection, so that a lookup wakes no other thread.
-    couriers: ThreadLocal<mpsc::Sender<Errand>>,
+    connections: ThreadLocal<mpsc::Sender<Command>>,
     max_visits: usize,
     /// A period of one session timeout, and in the lower half how many visits were shared in it.
     quota: AtomicU64,
@@ -34,7 +34,7 @@ struct Link {
     is_late: AtomicBool,
 }
 
-enum Errand {
+enum Command {
     Get { visitor: VisitorId, due: Instant, reply: oneshot::Sender<Option<Visit>> },
     Set(VisitorId, Vec<u8>),
 }
@@ -48,12 +48,12 @@ pub struct Lookup {
 impl SharedVisits {
     pub(super) fn new(space: Space, max_visits: usize) -> Self {
         let link = Arc::new(Link { space, is_late: false.into() });
-        Self { link, couriers: ThreadLocal::new(), max_visits, quota: 0.into(), missed: 0.into() }
+        Self { link, connections: ThreadLocal::new(), max_visits, quota: 0.into(), missed: 0.into() }
     }
 
     pub fn ask(&self, visitor: VisitorId, patience: Duration) -> Lookup {
         let (reply, answer) = oneshot::channel();
-        self.send(Errand::Get { visitor, due: Instant::now() + patience, reply });
+        self.send(Command::Get { visitor, due: Instant::now() + patience, reply });
         Lookup { visitor, reply: answer, patience }
     }
 
@@ -83,45 +83,45 @@ impl SharedVisits {
         };
         if visit.shared_in == period as u16 || self.quota.fetch_update(Relaxed, Relaxed, admit).is_ok() {
             visit.shared_in = period as u16;
-            self.send(Errand::Set(visitor, visit.to_bytes()));
+            self.send(Command::Set(visitor, visit.to_bytes()));
         }
     }
 
-    fn send(&self, errand: Errand) {
-        let courier = self.couriers.get_or(|| {
-            let (sender, errands) = mpsc::channel(QUEUED_ERRANDS);
-            tokio::spawn(self.link.clone().run(errands));
+    fn send(&self, command: Command) {
+        let connection = self.connections.get_or(|| {
+            let (sender, commands) = mpsc::channel(QUEUED_COMMANDS);
+            tokio::spawn(self.link.clone().run(commands));
             sender
         });
-        let _ = courier.try_send(errand);
+        let _ = connection.try_send(command);
     }
 }
 
 impl Link {
     /// Faults are not reported here, since the fleet's own connection meets them too.
-    async fn run(self: Arc<Self>, mut errands: mpsc::Receiver<Errand>) {
-        while !errands.is_closed() {
+    async fn run(self: Arc<Self>, mut commands: mpsc::Receiver<Command>) {
+        while !commands.is_closed() {
             if let Ok(connection) = self.space.server.client.get_multiplexed_async_connection().await {
-                let _ = self.serve(connection, &mut errands).await;
+                let _ = self.serve(connection, &mut commands).await;
             }
             sleep(RECONNECT_PAUSE).await;
-            while errands.try_recv().is_ok() {}
+            while commands.try_recv().is_ok() {}
         }
     }
 
     async fn serve(
         &self,
         mut connection: MultiplexedConnection,
-        errands: &mut mpsc::Receiver<Errand>,
+        commands: &mut mpsc::Receiver<Command>,
     ) -> RedisResult<()> {
-        let (mut batch, key) =
-            (Vec::new(), |visitor: &VisitorId| self.space.key(format_args!("visit:{:x}", visitor.0)));
-        while errands.recv_many(&mut batch, QUEUED_ERRANDS).await > 0 {
+        let key = |visitor: &VisitorId| self.space.key(format_args!("visit:{:x}", visitor.0));
+        let mut batch = Vec::new();
+        while commands.recv_many(&mut batch, QUEUED_COMMANDS).await > 0 {
             let mut pipeline = redis::pipe();
-            for errand in &batch {
-                match errand {
-                    Errand::Get { visitor, .. } => pipeline.get(key(visitor)),
-                    Errand::Set(visitor, visit) => {
+            for command in &batch {
+                match command {
+                    Command::Get { visitor, .. } => pipeline.get(key(visitor)),
+                    Command::Set(visitor, visit) => {
                         pipeline.set_ex(key(visitor), visit, SESSION_TIMEOUT.into())
                     }
                 };
@@ -129,8 +129,8 @@ impl Link {
             // A server that is out of memory refuses writes, and still answers reads.
             let values: Vec<Value> = pipeline.ignore_errors().query_async(&mut connection).await?;
             let now = Instant::now();
-            for (errand, value) in batch.drain(..).zip(values) {
-                if let Errand::Get { due, reply, .. } = errand {
+            for (command, value) in batch.drain(..).zip(values) {
+                if let Command::Get { due, reply, .. } = command {
                     self.is_late.fetch_and(now > due, Relaxed);
                     let _ = reply.send(if let Value::BulkString(bytes) = value {
                         Visit::from_bytes(&bytes)

@@ -18,10 +18,12 @@ use settings::Style;
 const STYLESHEET: &str = include_str!("panel.css");
 const TEMPLATE: &str = "panel";
 
-pub struct Panel {
+pub struct Renderer {
     style: Style,
     heading: Option<String>,
     template: Option<Environment<'static>>,
+    /// The path under which awars serves its own files.
+    pub assets_path: String,
     pub stylesheet: Bytes,
     /// Changes with the stylesheet, so that it can be cached for good.
     pub stylesheet_url: String,
@@ -37,12 +39,13 @@ pub struct Surroundings<'a> {
     pub placed: bool,
 }
 
-impl Panel {
-    /// `assets` is the path under which the stylesheet is served.
-    pub fn new(config: &Settings, assets: &str) -> Result<Self> {
-        let own_styles = config.stylesheet.as_deref().map(text::read).transpose()?.unwrap_or_default();
+impl Renderer {
+    /// Reads the owner's files, and tries their template. `site_prefix` is the site's sub-path.
+    pub fn new(settings: &Settings, site_prefix: &str) -> Result<Self> {
+        let assets_path = format!("{site_prefix}.awars/");
+        let own_styles = settings.stylesheet.as_deref().map(text::read).transpose()?.unwrap_or_default();
         let stylesheet = format!("{STYLESHEET}{own_styles}");
-        let template = config.template.as_deref().map(|path| {
+        let template = settings.template.as_deref().map(|path| {
             let mut templates = Environment::new();
             templates.set_auto_escape_callback(|_| AutoEscape::Html);
             templates.set_undefined_behavior(UndefinedBehavior::SemiStrict);
@@ -52,14 +55,18 @@ impl Panel {
                 .map_err(anyhow::Error::from)
         });
         let broken = || {
-            format!("the template {} does not work", config.template.clone().unwrap_or_default().display())
+            format!("the template {} does not work", settings.template.clone().unwrap_or_default().display())
         };
         let panel = Self {
-            style: config.style,
-            heading: config.heading.clone(),
+            style: settings.style,
+            heading: settings.heading.clone(),
             template: template.transpose().with_context(broken)?,
-            stylesheet_url: format!("{assets}panel.css?v={:08x}", crc32fast::hash(stylesheet.as_bytes())),
+            stylesheet_url: format!(
+                "{assets_path}panel.css?v={:08x}",
+                crc32fast::hash(stylesheet.as_bytes())
+            ),
             stylesheet: stylesheet.into(),
+            assets_path,
         };
         let page: Page = "/".parse().map_err(anyhow::Error::msg)?;
         let sample = Listing {

@@ -1,97 +1,79 @@
 //! Sends one request through a private copy of a site, so that the code which would decide for a
 //! visitor is what gives the answer. Nothing is logged or stored, and `serve` may be running.
 
+use std::net::Ipv4Addr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use http::header::HOST;
-use http::{HeaderMap, Method, Request, StatusCode};
+use http::{HeaderMap, HeaderValue, Request, StatusCode};
 use http_body_util::BodyExt;
 
+use super::SitePlan;
 use super::front::{Front, Routes};
-use super::site::SitePlan;
 use crate::access_log::AccessLog;
-use crate::augment::{NoPanel, SiteState};
+use crate::augment::{Activity, Augment, Outcome, Published, Site, Switch};
 use crate::base::store;
 use crate::catalog::{Keeper, Message};
-use crate::config::Config;
 use crate::identity::page::Page;
-use crate::identity::visitor::VisitorKey;
-use crate::message::fields::is_html;
-use crate::proxy::{Listeners, Origin, Upload};
+use crate::message::client::X_FORWARDED_PROTO;
+use crate::model::Model;
+use crate::proxy::Peer;
 use crate::recommend::Recommender;
 use crate::visits::live::LiveVisits;
 
 const CATALOG_PATIENCE: Duration = Duration::from_secs(15);
 
-pub struct Rehearsal {
+pub struct DryRun {
     pub status: StatusCode,
     pub headers: HeaderMap,
     /// `None` if the answer was not HTML.
-    pub outcome: Option<Result<(), NoPanel>>,
+    pub outcome: Option<Outcome>,
     pub recommender: Arc<Recommender>,
 }
 
-pub async fn rehearse(
-    config: &Config,
-    method: Method,
-    target: &str,
-    mut headers: HeaderMap,
-) -> Result<Rehearsal> {
-    let (plan, data_dir, scratch) = (SitePlan::new(config)?, config.data_dir(), tempfile::tempdir()?);
-    let (log, (notices, _unheard)) =
-        (AccessLog::new(scratch.path().join("log")), tokio::sync::mpsc::channel(1));
-    let mut state = SiteState::new(VisitorKey::default(), log, LiveVisits::new(1), notices);
-    state.switch = store::load(&data_dir.switch())?.unwrap_or_default();
-    let state = Arc::new(state);
-    let model: Arc<crate::model::Model> = Arc::new(store::load(&data_dir.model())?.unwrap_or_default());
-    state.set_model(model.clone());
-    let publishing = state.clone();
-    let mut crawler = Keeper::new(data_dir.catalog(), plan.catalog_setup(), move |catalog, graph| {
-        publishing.set_catalog(catalog, graph)
-    });
-    if let Some(page) = Page::parse(target) {
-        crawler.receive(Message::Mined(model.names().filter_map(Page::parse).collect()));
-        crawler.look_into(&page, CATALOG_PATIENCE).await;
+/// The request comes from this machine, and is for the address that visitors use unless it has a `Host`.
+pub async fn send(plan: &SitePlan, mut request: Request<()>) -> Result<DryRun> {
+    let published = load_and_recheck(plan, Page::parse(request.uri().to_string())).await?;
+    let recommender = published.recommender();
+
+    let learned = recommender.catalog.site.as_ref().unwrap_or(&plan.origin.primary().url);
+    let address = plan.config.visitors_address(learned);
+    request.headers_mut().entry(HOST).or_insert(address.authority().parse()?);
+    if address.is_https() {
+        request.headers_mut().entry(X_FORWARDED_PROTO).or_insert(HeaderValue::from_static("https"));
     }
 
-    let (listeners, front) = (Listeners::internal()?, Front::default());
-    let listener = listeners.bind(([127, 0, 0, 1], 0).into())?;
-    let proxy = Origin::new(
-        &[format!("http://{}", listener.address).parse().map_err(anyhow::Error::msg)?],
-        None,
-        config.limits,
-    )?;
-    front.routes.store(Arc::new(Routes { fallback: Some(plan.service(&state)), ..Routes::default() }));
-    listeners.serve(listener, None, front);
+    let scratch = tempfile::tempdir()?;
+    let (to_catalog, _unread) = tokio::sync::mpsc::channel(1);
+    let activity =
+        Activity::new(AccessLog::new(scratch.path().join("log")), LiveVisits::new(1), to_catalog, None);
+    let site = Site::new(plan.settings.clone(), published, Arc::new(activity));
+    let front = Front::default();
+    let fallback = Some(Augment::new(plan.forward(), Arc::new(site)));
+    front.routes.store(Arc::new(Routes { fallback, ..Routes::default() }));
 
-    let site = state.recommender().catalog.site.clone().unwrap_or_else(|| config.origin[0].url.clone());
-    let site = config.visitors_address(&site);
-    headers.entry(HOST).or_insert(site.authority().parse()?);
-    if site.is_https() {
-        headers.entry(crate::message::client::X_FORWARDED_PROTO).or_insert("https".parse()?);
+    let Ok(response) = front.route(request, &Arc::new(Peer::new(Ipv4Addr::LOCALHOST.into(), false))).await;
+    let (head, mut body) = response.into_parts();
+    while body.awaits_outcome() && matches!(body.frame().await, Some(Ok(_))) {}
+    Ok(DryRun { status: head.status, headers: head.headers, outcome: body.outcome().cloned(), recommender })
+}
+
+/// Reads what the site has stored, and has its catalog take a fresh look at `page`.
+async fn load_and_recheck(plan: &SitePlan, page: Option<Page>) -> Result<Arc<Published>> {
+    let data_dir = &plan.config.data_dir;
+    let published = Arc::new(Published::default());
+    published.switch.adopt(store::load::<Switch>(&data_dir.switch())?.unwrap_or_default().version());
+    let model: Arc<Model> = Arc::new(store::load(&data_dir.model())?.unwrap_or_default());
+    published.set_model(model.clone());
+
+    let publishing = published.clone();
+    let publish = move |catalog, graph| publishing.set_catalog(catalog, graph);
+    let mut keeper = Keeper::new(data_dir.catalog(), plan.catalog_setup(), publish);
+    if let Some(page) = page {
+        keeper.receive(Message::Mined(model.names().filter_map(Page::parse).collect()));
+        keeper.look_into(&page, CATALOG_PATIENCE).await;
     }
-    let mut request = Request::builder()
-        .method(method)
-        .uri(target.as_bytes())
-        .body(Upload::default())
-        .context("that is not a page's address")?;
-    *request.headers_mut() = headers;
-    let (head, mut body) = proxy.send(request, None).await?.into_parts();
-    let outcome = || {
-        state.outcomes.reasons().find(|&(_, count)| count > 0).map(|(reason, _)| Err(reason)).or((state
-            .outcomes
-            .panels()
-            > 0)
-        .then_some(Ok(())))
-    };
-    while is_html(&head.headers) && outcome().is_none() && matches!(body.frame().await, Some(Ok(_))) {}
-
-    Ok(Rehearsal {
-        status: head.status,
-        headers: head.headers,
-        outcome: outcome(),
-        recommender: state.recommender(),
-    })
+    Ok(published)
 }

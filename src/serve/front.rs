@@ -15,7 +15,7 @@ use tower_service::Service;
 use crate::augment::{Augment, AugmentedBody};
 use crate::identity::hosts::{host_name, normal_name};
 use crate::message::client::{Client, TrustedProxies};
-use crate::proxy::{Forward, ForwardedBody, Handler, Peer, refusal, settle_host};
+use crate::proxy::{Forward, ForwardedBody, Handler, IntoUpload, Peer, refusal, settle_host};
 use crate::tls::Challenges;
 
 /// Replaced as a whole on reload. A request keeps the site that it started with.
@@ -35,12 +35,21 @@ pub struct Front {
     pub challenges: Arc<Challenges>,
 }
 
+type Answer =
+    Pin<Box<dyn Future<Output = Result<Response<AugmentedBody<ForwardedBody>>, Infallible>> + Send>>;
+
 impl Handler for Front {
     type Body = AugmentedBody<ForwardedBody>;
-    type Future = Pin<Box<dyn Future<Output = Result<Response<Self::Body>, Infallible>> + Send>>;
+    type Future = Answer;
 
-    fn handle(&self, mut request: Request<Incoming>, peer: &Arc<Peer>) -> Self::Future {
-        let answer = |response: Response<Bytes>| -> Self::Future {
+    fn handle(&self, request: Request<Incoming>, peer: &Arc<Peer>) -> Answer {
+        self.route(request, peer)
+    }
+}
+
+impl Front {
+    pub fn route(&self, mut request: Request<impl IntoUpload>, peer: &Arc<Peer>) -> Answer {
+        let answer = |response: Response<Bytes>| -> Answer {
             Box::pin(std::future::ready(Ok(response.map(Into::into))))
         };
         if let Err((status, why)) = settle_host(&mut request) {

@@ -8,8 +8,9 @@ use arc_swap::ArcSwap;
 use tokio_rustls::TlsAcceptor;
 
 use super::ticker::Ticker;
+use crate::base::data_dir::DataDir;
 use crate::base::sync::lock;
-use crate::config::Config;
+use crate::config::ConfigFile;
 use crate::tls::{self, Acme, CertificateFiles, Certificates, Challenges};
 
 const PERIOD: Duration = Duration::from_secs(1);
@@ -21,13 +22,18 @@ pub struct Https {
 }
 
 impl Https {
-    pub fn start(config: Arc<ArcSwap<Config>>, challenges: Arc<Challenges>) -> Result<Self> {
-        let (certificates, first) = (Arc::new(Certificates::default()), config.load_full());
+    pub fn start(config: Arc<ArcSwap<ConfigFile>>, challenges: Arc<Challenges>) -> Result<Self> {
+        let certificates = Arc::new(Certificates::default());
+        let first = config.load_full();
         let files = Arc::new(Mutex::new(CertificateFiles::load(&first.tls.certificates, &certificates)?));
-        let mut acme =
-            Acme::new(first.tls.clone(), first.data_dir().acme(), certificates.clone(), challenges)?;
-        let (runtime, watched) =
-            (tokio::runtime::Builder::new_current_thread().enable_all().build()?, files.clone());
+        let mut acme = Acme::new(
+            first.tls.clone(),
+            DataDir::new(&first.data_dir).acme(),
+            certificates.clone(),
+            challenges,
+        )?;
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        let watched = files.clone();
         let tickers = [
             Ticker::start("certificates", PERIOD, move || lock(&watched).reload_if_changed())?,
             Ticker::start("acme", PERIOD, move || runtime.block_on(acme.renew_due(&config.load_full().tls)))?,

@@ -3,44 +3,39 @@
 use std::os::unix::fs::MetadataExt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant, SystemTime};
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 
-use crate::augment::SiteState;
+use crate::admin::Control;
+use crate::augment::{Activity, Published};
 use crate::base::clock::{DAY, now};
 use crate::base::data_dir::DataDir;
 use crate::base::store;
 use crate::catalog::Message;
-use crate::evaluate::next_page_hit_rate;
-use crate::history::{History, Tally};
+use crate::history::Tally;
 use crate::identity::page::Page;
-use crate::learn;
-use crate::mining;
-use crate::mining::Visits;
+use crate::learn::{self, Run, in_background};
 use crate::model::{Model, Recipe};
 
 const MIN_INTERVAL: Duration = Duration::from_secs(5);
 const MAX_INTERVAL: Duration = Duration::from_secs(3600);
 /// The interval grows with the history, as each new visit matters less.
-const INTERVAL_PER_SESSION: Duration = Duration::from_millis(10);
+const INTERVAL_PER_VISIT: Duration = Duration::from_millis(10);
 /// Mining takes at most this share of the time: one part in so many.
 const DUTY_CYCLE: u32 = 20;
 /// How long a model is kept that was mined from far more than this data directory holds.
 const PROTECTION: Duration = Duration::from_secs(30 * DAY as u64);
-
-/// Older days are left out past this, and a busier day is sampled, so mining stays within a gigabyte.
+/// This keeps mining within a gigabyte.
 const MAX_VIEWS: usize = 4_000_000;
-const RECENT_VISITS: usize = 1000;
-
-/// Tells one model file from the next.
-type Stamp = Option<(SystemTime, u64, u64)>;
 
 pub struct Learner {
-    state: Arc<SiteState>,
+    published: Arc<Published>,
+    activity: Arc<Activity>,
+    control: Arc<Control>,
     data_dir: DataDir,
-    stamp: Stamp,
+    /// The file that was last read or written.
+    file: Option<ModelFile>,
     /// The view count and recipe when mining last ran. `None` if the history may be newer than the model.
     mined: Option<(u64, Recipe)>,
     last_run: Instant,
@@ -48,67 +43,93 @@ pub struct Learner {
     catalog_is_told: bool,
 }
 
+/// Tells one model file from the next.
+#[derive(Clone, Copy, PartialEq)]
+struct ModelFile {
+    modified: SystemTime,
+    inode: u64,
+    length: u64,
+}
+
 impl Learner {
     /// Loads the stored model before it returns.
-    pub fn new(state: Arc<SiteState>, data_dir: DataDir, config: &learn::Settings) -> Self {
-        let last_run = Instant::now();
+    pub fn new(
+        published: Arc<Published>,
+        activity: Arc<Activity>,
+        control: Arc<Control>,
+        data_dir: DataDir,
+        settings: &learn::Settings,
+    ) -> Self {
         let mut learner = Self {
-            state,
+            published,
+            activity,
+            control,
             data_dir,
-            stamp: None,
+            file: None,
             mined: None,
-            last_run,
+            last_run: Instant::now(),
             last_duration: Duration::ZERO,
             catalog_is_told: true,
         };
         learner.load_if_changed();
-        let log = learner
-            .data_dir
-            .access_log()
-            .metadata()
-            .ok()
-            .filter(|log| log.len() > 0)
-            .and_then(|log| log.modified().ok());
-        let is_current = learner.stamp.is_some_and(|(mined, ..)| log.is_none_or(|logged| logged <= mined));
-        let made = learner.state.recommender().model.provenance;
-        let follows_config = config.recipe().or(made.recipe) == made.recipe;
-        learner.mined = (is_current && follows_config && made.sessions > 0).then(|| (0, config.recipe()));
+        if learner.is_up_to_date(settings) {
+            learner.mined = Some((0, settings.recipe()));
+        }
         learner
     }
 
-    pub fn tick(&mut self, config: &learn::Settings) {
+    pub fn tick(&mut self, settings: &learn::Settings) {
         self.load_if_changed();
-        let by_size = (INTERVAL_PER_SESSION * self.state.recommender().model.provenance.sessions)
-            .clamp(MIN_INTERVAL, MAX_INTERVAL);
-        let is_due = self.last_run.elapsed() >= by_size.max(self.last_duration * DUTY_CYCLE);
-        let is_stale = self.mined != Some((self.state.all_views(), config.recipe()));
-        let is_asked = self.state.may_mine() && self.state.mining_is_wanted.swap(false, Relaxed);
-        if is_asked || self.state.may_mine() && config.automatic && is_due && is_stale {
+        if !self.control.may_mine() {
+            return;
+        }
+        let is_asked = self.control.take_mining_request();
+        let is_stale = self.mined != Some((self.views(), settings.recipe()));
+        if is_asked || settings.automatic && is_stale && self.last_run.elapsed() >= self.interval() {
+            self.mined = Some((self.views(), settings.recipe()));
             // Not at the lowest priority, which would keep requests waiting for the log's lock.
-            self.state.log.flush(now());
-            (self.mined, self.last_run) = (Some((self.state.all_views(), config.recipe())), Instant::now());
-            if let Err(fault) = in_background(|| self.mine(config, is_asked)).flatten() {
+            self.activity.log.flush(now());
+            self.last_run = Instant::now();
+            if let Err(fault) = in_background(|| self.mine(settings, is_asked)).flatten() {
                 tracing::error!("mining failed, and the current model stays: {fault:#}");
             }
             self.last_duration = self.last_run.elapsed();
         }
     }
 
-    fn stamp_on_disk(&self) -> Stamp {
+    /// Whether the model was mined as the settings ask, and after the last line was logged.
+    fn is_up_to_date(&self, settings: &learn::Settings) -> bool {
+        let log = self.data_dir.access_log().metadata().ok().filter(|log| log.len() > 0);
+        let logged = log.and_then(|log| log.modified().ok());
+        let made = self.published.recommender().model.provenance;
+        self.file.is_some_and(|file| logged.is_none_or(|logged| logged <= file.modified))
+            && made.sessions > 0
+            && settings.recipe().or(made.recipe) == made.recipe
+    }
+
+    /// Page views since the start, on this replica and the others.
+    fn views(&self) -> u64 {
+        self.activity.views() + self.control.replica.as_ref().map_or(0, |replica| replica.outbox.received())
+    }
+
+    fn interval(&self) -> Duration {
+        let by_size = INTERVAL_PER_VISIT * self.published.recommender().model.provenance.sessions;
+        by_size.clamp(MIN_INTERVAL, MAX_INTERVAL).max(self.last_duration * DUTY_CYCLE)
+    }
+
+    fn file_on_disk(&self) -> Option<ModelFile> {
         let file = self.data_dir.model().metadata().ok()?;
-        Some((file.modified().ok()?, file.ino(), file.len()))
+        Some(ModelFile { modified: file.modified().ok()?, inode: file.ino(), length: file.len() })
     }
 
     fn load_if_changed(&mut self) {
-        let stamp = self.stamp_on_disk();
-        if std::mem::replace(&mut self.stamp, stamp) != stamp {
+        let file = self.file_on_disk();
+        if self.file != file {
+            self.file = file;
             match store::load::<Model>(&self.data_dir.model()) {
                 Ok(Some(model)) => {
-                    tracing::info!(
-                        "loaded a model of {} rules from {} visits",
-                        model.rule_count(),
-                        model.provenance.sessions
-                    );
+                    let visits = model.provenance.sessions;
+                    tracing::info!("loaded a model of {} rules from {visits} visits", model.rule_count());
                     self.install(model);
                 }
                 Ok(None) => {}
@@ -118,102 +139,48 @@ impl Learner {
             }
         }
         if !self.catalog_is_told {
-            let pages = self.state.recommender().model.names().filter_map(Page::parse).collect();
-            self.catalog_is_told = self.state.notices.try_send(Message::Mined(pages)).is_ok();
+            let pages = self.published.recommender().model.names().filter_map(Page::parse).collect();
+            self.catalog_is_told = self.control.tell_catalog(Message::Mined(pages));
         }
     }
 
     fn install(&mut self, model: Model) {
-        match catch_unwind(AssertUnwindSafe(|| self.state.set_model(Arc::new(model)))) {
+        match catch_unwind(AssertUnwindSafe(|| self.published.set_model(Arc::new(model)))) {
             Ok(()) => self.catalog_is_told = false,
             Err(_) => tracing::error!("the new model does not work. Run `awars mine` to make another"),
         }
     }
 
-    fn mine(&mut self, config: &learn::Settings, is_asked: bool) -> Result<()> {
-        let current = self.state.recommender();
-        let (recipe, tally) = (config.recipe().or(current.model.provenance.recipe), &mut Tally::default());
-        let (traffic, _) = History::new(&self.data_dir, &|name| current.catalog.canonical(name)).complete(
-            self.state.key(),
-            now(),
-            MAX_VIEWS,
-            tally,
-        )?;
-        let mut visits = traffic.into_visits(recipe.min_duration, tally);
-        visits.mark_unlinkable(|name| current.catalog.rules_out(name));
+    fn mine(&mut self, settings: &learn::Settings, is_asked: bool) -> Result<()> {
+        let current = self.published.recommender();
+        let made = current.model.provenance;
+        let run = Run {
+            data_dir: &self.data_dir,
+            key: self.published.key(),
+            catalog: &current.catalog,
+            recipe: settings.recipe().or(made.recipe),
+            max_views: MAX_VIEWS,
+            now: now(),
+        };
+        let mut tally = Tally::default();
+        let gathered = run.gather(Vec::new(), &mut tally)?;
         let is_recent =
-            self.stamp.is_some_and(|(mined, ..)| mined.elapsed().unwrap_or_default() < PROTECTION);
-        let has_shrunk = visits.len() * 2 < current.model.provenance.sessions as usize && !tally.is_cut;
-        if visits.is_empty() || is_recent && has_shrunk && !is_asked {
+            self.file.is_some_and(|file| file.modified.elapsed().unwrap_or_default() < PROTECTION);
+        let has_shrunk = gathered.visits.len() * 2 < made.sessions as usize && !tally.is_cut;
+        if gathered.visits.is_empty() || is_recent && has_shrunk && !is_asked {
             return Ok(());
         }
-        let model = mining::mine(&visits, recipe, &|_| {})?;
+        let mined = gathered.mine(&|_| {})?;
         // An owner who asks for another engine or threshold gets it, better or not.
-        if recipe == current.model.provenance.recipe {
-            ensure_no_worse(&model, &current.model, &visits)?;
+        if run.recipe == made.recipe {
+            mined.ensure_no_worse_than(&current.model)?;
         }
         // A model that the owner has mined meanwhile may hold an import that this one lacks.
-        if self.stamp_on_disk() == self.stamp && self.state.may_mine() {
-            store::save(&self.data_dir.model(), &model)?;
-            self.stamp = self.stamp_on_disk();
+        if self.file_on_disk() == self.file && self.control.may_mine() {
+            let model = mined.store()?;
+            self.file = self.file_on_disk();
             self.install(model);
         }
         Ok(())
-    }
-}
-
-fn ensure_no_worse(new: &Model, current: &Model, visits: &Visits) -> Result<()> {
-    let recent = visits.select(|&visit| visit + RECENT_VISITS >= visits.len());
-    let [(new, cases), (current, _)] = [new, current].map(|model| next_page_hit_rate(model, &recent));
-    let is_clearly_worse = cases >= 100 && new < current * 0.8 && new < current - 0.05;
-    ensure!(
-        !is_clearly_worse,
-        "the new model finds the next page of recent visits {:.0}% of the time, against {:.0}%",
-        new * 100.0,
-        current * 100.0
-    );
-    Ok(())
-}
-
-/// Runs `work` on half the cores, at the lowest priority.
-fn in_background<T: Send>(work: impl FnOnce() -> T + Send) -> Result<T> {
-    let cores = std::thread::available_parallelism().map_or(1, |cores| cores.get().div_ceil(2));
-    let pool = rayon::ThreadPoolBuilder::new()
-        .num_threads(cores)
-        .thread_name(|_| "mining".into())
-        .start_handler(|_| give_way());
-    Ok(pool.build()?.install(work))
-}
-
-/// A merely nice thread may finish its time slice, and a request would wait for that.
-#[cfg(target_os = "linux")]
-fn give_way() {
-    use thread_priority::{NormalThreadSchedulePolicy::Idle, ThreadPriority, ThreadSchedulePolicy::Normal};
-    let _ = thread_priority::set_thread_priority_and_policy(
-        thread_priority::thread_native_id(),
-        ThreadPriority::Min,
-        Normal(Idle),
-    );
-}
-
-#[cfg(not(target_os = "linux"))]
-fn give_way() {}
-
-#[cfg(all(test, target_os = "linux"))]
-mod tests {
-    #[test]
-    fn only_the_mining_threads_are_scheduled_as_idle() {
-        let policy = || {
-            std::fs::read_to_string("/proc/thread-self/stat")
-                .unwrap()
-                .rsplit_once(") ")
-                .unwrap()
-                .1
-                .split(' ')
-                .nth(38)
-                .unwrap()
-                .to_owned()
-        };
-        assert_eq!([super::in_background(policy).unwrap(), policy()], ["5", "0"]);
     }
 }

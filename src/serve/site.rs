@@ -1,5 +1,6 @@
-//! One site's service and the background work behind it.
+//! One site's state and the background work behind it.
 
+use std::io;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -8,162 +9,177 @@ use arc_swap::ArcSwap;
 use tokio::sync::mpsc;
 use tracing::Span;
 
+use super::SitePlan;
 use super::catalog_thread::CatalogThread;
-use super::custody::Custody;
 use super::learner::Learner;
 use super::member::Member;
+use super::persistence::Persistence;
 use super::status::Reporter;
 use super::ticker::Ticker;
-use crate::admin::SiteHandle;
-use crate::augment::{Augment, NoPanel, Settings, SiteState};
+use crate::access_log::AccessLog;
+use crate::admin::{Control, SiteHandle};
+use crate::augment::{Activity, NoPanel, Published, Site};
 use crate::base::clock::now;
 use crate::base::data_dir::DataDir;
 use crate::base::sync::lock;
-use crate::catalog::{Keeper, Message, Setup};
-use crate::config::Config;
-use crate::fleet::HintRelay;
-use crate::proxy::{Forward, Origin};
+use crate::catalog::Keeper;
+use crate::fleet::{HintRelay, Replica};
 
-const QUEUED_NOTICES: usize = 4096;
+const QUEUED_MESSAGES: usize = 4096;
 const LOG_PERIOD: Duration = Duration::from_millis(100);
 const UPKEEP_PERIOD: Duration = Duration::from_millis(500);
 const SAVE_PERIOD: Duration = Duration::from_secs(5);
 
-/// A site's configuration, with every file that it names read and found good.
-#[derive(Clone)]
-pub struct SitePlan {
-    settings: Arc<Settings>,
-    origin: Arc<Origin>,
-}
-
-type Chore = Box<dyn FnMut(&SiteState, &SitePlan) + Send>;
-
-impl SitePlan {
-    pub fn new(config: &Config) -> Result<Self> {
-        let origin = Arc::new(Origin::new(&config.origin, config.origin_ca.as_deref(), config.limits)?);
-        Ok(Self { settings: Arc::new(Settings::new(config)?), origin })
-    }
-
-    pub fn config(&self) -> &Config {
-        &self.settings.config
-    }
-
-    pub fn catalog_setup(&self) -> Setup {
-        let (config, origin) = (self.config(), self.origin.clone());
-        Setup {
-            origin,
-            host_override: config.host_override(),
-            public_url: config.public_url.clone(),
-            hosts: config.host_names(),
-            policy: config.catalog_policy(),
-        }
-    }
-
-    pub fn handle(&self, state: &Arc<SiteState>) -> SiteHandle {
-        SiteHandle { state: state.clone(), settings: self.settings.clone(), origin: self.origin.clone() }
-    }
-
-    pub fn service(&self, state: &Arc<SiteState>) -> Augment<Forward> {
-        let forward = Forward::new(
-            self.origin.clone(),
-            self.config().trusted_proxies.clone(),
-            self.config().host_override(),
-        );
-        self.around(forward, state)
-    }
-
-    pub fn around<S>(&self, inner: S, state: &Arc<SiteState>) -> Augment<S> {
-        Augment::new(inner, state.clone(), self.settings.clone())
-    }
-}
-
 /// Dropping it flushes the log and saves the catalog, the counts and the live visits.
 pub struct RunningSite {
-    pub state: Arc<SiteState>,
-    pub data_dir: DataDir,
+    published: Arc<Published>,
+    activity: Arc<Activity>,
+    control: Arc<Control>,
     plan: Arc<ArcSwap<SitePlan>>,
-    custody: Arc<Mutex<Custody>>,
+    persistence: Arc<Mutex<Persistence>>,
     member: Arc<Mutex<Option<Member>>>,
-    crawler: Option<CatalogThread>,
+    catalog_thread: Option<CatalogThread>,
+    /// Puts the site's name in its messages.
     span: Span,
-    _tickers: [Ticker; 5],
+    tickers: Vec<Ticker>,
 }
 
 impl RunningSite {
-    pub fn start(first: &SitePlan) -> Result<Self> {
-        let (config, data_dir) = (first.config(), first.config().data_dir());
-        let span = config
-            .public_url
-            .as_ref()
-            .map_or(Span::none(), |_| tracing::info_span!("site", name = %config.name()));
+    pub fn start(plan: &SitePlan) -> Result<Self> {
+        let config = &*plan.config;
+        let data_dir = &config.data_dir;
+        let span = match config.public_url {
+            Some(_) => tracing::info_span!("site", name = %config.name()),
+            None => Span::none(),
+        };
         let _named = span.clone().entered();
-        let ((notices, inbox), relay) = (mpsc::channel(QUEUED_NOTICES), Arc::<HintRelay>::default());
-        let (custody, state) = Custody::take(config, notices)?;
-        let (custody, state) = (Arc::new(Mutex::new(custody)), Arc::new(state));
-        let member = Arc::new(Mutex::new(Member::join(config, &state, &relay)?));
 
-        let publishing = state.clone();
-        let (crawler, mut learner) = rayon::join(
-            || {
-                span.in_scope(|| {
-                    Keeper::new(data_dir.catalog(), first.catalog_setup(), move |catalog, graph| {
-                        publishing.set_catalog(catalog, graph)
-                    })
-                })
-            },
-            || span.in_scope(|| Learner::new(state.clone(), data_dir.clone(), &config.mining)),
-        );
-        let crawler = Some(CatalogThread::start(crawler, inbox, relay)?);
+        let (to_catalog, inbox) = mpsc::channel(QUEUED_MESSAGES);
+        let max_visits = config.session.max_visits;
+        let replica = config.fleet().map(|space| Arc::new(Replica::new(&space, max_visits)));
+        let control = Arc::new(Control::new(to_catalog.clone(), replica.clone()));
+        let published = Arc::new(Published::default());
+        let begin =
+            |visits| Activity::new(AccessLog::new(data_dir.access_log()), visits, to_catalog, replica);
+        let (persistence, activity) =
+            Persistence::open(data_dir.clone(), published.clone(), max_visits, begin)?;
+        // Joining comes before loading, since it may bring a newer model and catalog.
+        let relay = Arc::new(HintRelay::default());
+        let member = Member::join(config, &published, &control, &relay)?;
 
-        let plan = Arc::new(ArcSwap::from_pointee(first.clone()));
-        let every = |period, name, mut work: Chore| {
-            let (state, plan, span) = (state.clone(), plan.clone(), span.clone());
-            Ticker::start(name, period, move || span.in_scope(|| work(&state, &plan.load_full())))
+        let load_catalog = || {
+            let published = published.clone();
+            let publish = move |catalog, graph| published.set_catalog(catalog, graph);
+            Keeper::new(data_dir.catalog(), plan.catalog_setup(), publish)
         };
-        let (mut reporter, keeper, fleet) = (Reporter::new(state.clone()), custody.clone(), member.clone());
-        let upkeep = move |_: &SiteState, plan: &SitePlan| {
-            plan.origin.close_idle();
-            reporter.tick(&plan.settings.links);
+        let load_model = || {
+            Learner::new(
+                published.clone(),
+                activity.clone(),
+                control.clone(),
+                data_dir.clone(),
+                &config.mining,
+            )
         };
-        let tickers = [
-            every(LOG_PERIOD, "log", Box::new(|state, _| state.log.flush(now())))?,
-            every(UPKEEP_PERIOD, "learner", Box::new(move |_, plan| learner.tick(&plan.config().mining)))?,
-            every(UPKEEP_PERIOD, "upkeep", Box::new(upkeep))?,
-            every(
-                UPKEEP_PERIOD,
-                "fleet",
-                Box::new(move |_, _| lock(&fleet).iter_mut().for_each(Member::tick)),
-            )?,
-            every(
-                SAVE_PERIOD,
-                "custody",
-                Box::new(move |state, plan| lock(&keeper).tick(state, plan.config())),
-            )?,
-        ];
-        Ok(Self { state, data_dir, plan, custody, member, crawler, span, _tickers: tickers })
+        let (keeper, learner) = rayon::join(|| span.in_scope(load_catalog), || span.in_scope(load_model));
+
+        let mut site = Self {
+            published,
+            activity,
+            control,
+            plan: Arc::new(ArcSwap::from_pointee(plan.clone())),
+            persistence: Arc::new(Mutex::new(persistence)),
+            member: Arc::new(Mutex::new(member)),
+            catalog_thread: Some(CatalogThread::start(keeper, inbox, relay)?),
+            span,
+            tickers: Vec::new(),
+        };
+        site.start_tickers(learner)?;
+        Ok(site)
     }
 
-    /// Has the background work follow a plan.
-    pub fn adopt(&self, plan: &SitePlan) {
+    fn start_tickers(&mut self, mut learner: Learner) -> io::Result<()> {
+        let activity = self.activity.clone();
+        self.every(LOG_PERIOD, "log", move |_| activity.log.flush(now()))?;
+
+        self.every(UPKEEP_PERIOD, "learner", move |plan| learner.tick(&plan.config.mining))?;
+
+        let mut reporter = Reporter::new(self.published.clone(), self.activity.clone());
+        self.every(UPKEEP_PERIOD, "upkeep", move |plan| {
+            plan.origin.close_idle();
+            reporter.tick(&plan.settings.links);
+        })?;
+
+        let member = self.member.clone();
+        self.every(UPKEEP_PERIOD, "fleet", move |_| {
+            if let Some(member) = &mut *lock(&member) {
+                member.tick();
+            }
+        })?;
+
+        let persistence = self.persistence.clone();
+        self.every(SAVE_PERIOD, "persistence", move |plan| lock(&persistence).tick(&plan.config.log))
+    }
+
+    /// Repeats `work` on a thread of its own, each time with the plan that is in force.
+    fn every(
+        &mut self,
+        period: Duration,
+        name: &str,
+        mut work: impl FnMut(&SitePlan) + Send + 'static,
+    ) -> io::Result<()> {
+        let plan = self.plan.clone();
+        let span = self.span.clone();
+        self.tickers.push(Ticker::start(name, period, move || span.in_scope(|| work(&plan.load_full())))?);
+        Ok(())
+    }
+
+    /// Has the background work follow a plan. Returns the site as requests know it under that plan.
+    pub fn adopt(&self, plan: &SitePlan) -> Arc<Site> {
         let _named = self.span.enter();
-        if !Arc::ptr_eq(&self.plan.swap(Arc::new(plan.clone())).origin, &plan.origin) {
-            let _ = self.state.notices.blocking_send(Message::Reconfigure(Box::new(plan.catalog_setup())));
+        let previous = self.plan.swap(Arc::new(plan.clone()));
+        if !Arc::ptr_eq(&previous.origin, &plan.origin) {
+            self.control.reconfigure_catalog(plan.catalog_setup());
         }
-        if plan.config().panel.log_only {
-            let preview = plan.settings.preview_path(&self.state.key());
+        if plan.config.panel.log_only {
+            let preview = plan.settings.preview_path(&self.published.key());
             tracing::info!("log-only mode. To see the panel in your own browser, open {preview}");
-        } else if self.state.switch.is_off() {
+        } else if self.published.switch.is_off() {
             tracing::warn!("the panel is switched off. {}", NoPanel::SwitchedOff.remedy());
         }
+        Arc::new(Site::new(plan.settings.clone(), self.published.clone(), self.activity.clone()))
+    }
+
+    /// The site as the admin listener knows it, under the plan that is in force.
+    pub fn handle(&self) -> SiteHandle {
+        let SitePlan { config, settings, origin } = SitePlan::clone(&self.plan.load());
+        SiteHandle {
+            config,
+            settings,
+            origin,
+            published: self.published.clone(),
+            activity: self.activity.clone(),
+            control: self.control.clone(),
+        }
+    }
+
+    pub fn uses(&self, data_dir: &DataDir) -> bool {
+        self.plan.load().config.data_dir == *data_dir
+    }
+
+    pub fn reopen_log(&self) {
+        self.activity.log.reopen(now());
     }
 }
 
 impl Drop for RunningSite {
     fn drop(&mut self) {
-        if let Some(thread) = self.crawler.take() {
+        if let Some(thread) = self.catalog_thread.take() {
             thread.stop();
         }
-        lock(&self.custody).close(&self.state);
-        lock(&self.member).take().iter_mut().for_each(Member::leave);
+        lock(&self.persistence).close();
+        if let Some(member) = lock(&self.member).take() {
+            member.leave();
+        }
     }
 }

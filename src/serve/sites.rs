@@ -6,77 +6,75 @@ use anyhow::{Context, Result};
 use arc_swap::ArcSwap;
 
 use super::front::Routes;
-use super::site::{RunningSite, SitePlan};
-use crate::admin::Overseen;
-use crate::base::clock::now;
-use crate::config::Config;
+use super::{RunningSite, SitePlan};
+use crate::admin::ProxyHandle;
+use crate::augment::Augment;
+use crate::config::{ConfigFile, SiteConfig};
 
 pub struct Sites {
-    pub overseen: Arc<Overseen>,
+    pub handle: Arc<ProxyHandle>,
     running: Vec<RunningSite>,
     routes: Arc<ArcSwap<Routes>>,
     https_port: Option<u16>,
 }
 
-/// Each site's plan, with the site itself if it had to be started.
-pub struct Plan(Vec<(SitePlan, Option<RunningSite>)>);
+/// A site's plan, with the site itself if it had to be started.
+pub struct PreparedSite {
+    plan: SitePlan,
+    started: Option<RunningSite>,
+}
 
 impl Sites {
     pub fn new(routes: Arc<ArcSwap<Routes>>, https_port: Option<u16>) -> Self {
-        Self { overseen: Arc::default(), running: Vec::new(), routes, https_port }
+        Self { handle: Arc::default(), running: Vec::new(), routes, https_port }
     }
 
     /// Does everything that can fail. No visitor sees any of it yet.
-    pub fn plan(&self, config: &Config) -> Result<Plan> {
-        let plan = |site: &Config| {
-            let plan = SitePlan::new(site)?;
-            let started = self.position(site).is_none().then(|| RunningSite::start(&plan)).transpose()?;
-            Ok((plan, started))
+    pub fn prepare(&self, file: &ConfigFile) -> Result<Vec<PreparedSite>> {
+        let prepare_named = |config: SiteConfig| {
+            let name = config.name().to_owned();
+            let prepared = self.prepare_one(config);
+            if file.site.is_empty() { prepared } else { prepared.context(name) }
         };
-        let named = |site: &Config| {
-            if config.site.is_empty() {
-                plan(site)
-            } else {
-                plan(site).with_context(|| site.name().to_owned())
-            }
-        };
-        config.sites()?.iter().map(named).collect::<Result<_>>().map(Plan)
+        file.sites()?.into_iter().map(prepare_named).collect()
     }
 
-    pub fn adopt(&mut self, Plan(plans): Plan, config: &Config) {
-        let https_port = self.https_port.filter(|_| config.tls.redirect);
-        let mut routes = Routes { trusted: config.trusted_proxies.clone(), https_port, ..Routes::default() };
-        let (mut kept, mut list) = (Vec::new(), Vec::new());
-        for (plan, started) in plans {
-            let site_config = plan.config();
-            let Some(site) = started.or_else(|| Some(self.running.swap_remove(self.position(site_config)?)))
-            else {
+    fn prepare_one(&self, config: SiteConfig) -> Result<PreparedSite> {
+        let plan = SitePlan::new(config)?;
+        let started = if self.position(&plan).is_none() { Some(RunningSite::start(&plan)?) } else { None };
+        Ok(PreparedSite { plan, started })
+    }
+
+    pub fn adopt(&mut self, prepared: Vec<PreparedSite>, file: &ConfigFile) {
+        let https_port = self.https_port.filter(|_| file.tls.redirect);
+        let mut routes = Routes { trusted: file.trusted_proxies.clone(), https_port, ..Routes::default() };
+        let mut kept = Vec::new();
+        for PreparedSite { plan, started } in prepared {
+            let Some(site) = started.or_else(|| Some(self.running.swap_remove(self.position(&plan)?))) else {
                 continue;
             };
-            site.adopt(&plan);
-            let service = plan.service(&site.state);
-            if !config.site.is_empty() {
+            let service = Augment::new(plan.forward(), site.adopt(&plan));
+            if !file.site.is_empty() {
                 routes
                     .by_host
-                    .extend(site_config.host_names().names().map(|host| (host.to_owned(), service.clone())));
+                    .extend(plan.config.hosts.names().map(|host| (host.to_owned(), service.clone())));
             }
-            if site_config.data_dir == config.data_dir {
+            if plan.config.is_top_level {
                 routes.fallback = Some(service);
             }
-            list.push(plan.handle(&site.state));
             kept.push(site);
         }
         self.routes.store(Arc::new(routes));
-        self.overseen.sites.store(Arc::new(list));
+        self.handle.sites.store(Arc::new(kept.iter().map(RunningSite::handle).collect()));
         self.running = kept;
     }
 
     pub fn reopen_logs(&self) {
-        self.running.iter().for_each(|site| site.state.log.reopen(now()));
+        self.running.iter().for_each(RunningSite::reopen_log);
     }
 
     /// A site is known by its data directory.
-    fn position(&self, config: &Config) -> Option<usize> {
-        self.running.iter().position(|site| site.data_dir == config.data_dir())
+    fn position(&self, plan: &SitePlan) -> Option<usize> {
+        self.running.iter().position(|site| site.uses(&plan.config.data_dir))
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::mem::{Discriminant, discriminant};
 use std::sync::{Arc, Weak};
 
-use crate::augment::{NoPanel, SiteState};
+use crate::augment::{Activity, NoPanel, Published};
 use crate::catalog::{Blockage, NotListed, Progress};
 use crate::identity::page::PageKey;
 use crate::recommend;
@@ -23,26 +23,27 @@ enum Status {
 }
 
 pub struct Reporter {
-    state: Arc<SiteState>,
+    published: Arc<Published>,
+    activity: Arc<Activity>,
     judged: Weak<Recommender>,
     said: Option<Discriminant<Status>>,
     hinted: bool,
 }
 
 impl Reporter {
-    pub fn new(state: Arc<SiteState>) -> Self {
-        Self { state, judged: Weak::new(), said: None, hinted: false }
+    pub fn new(published: Arc<Published>, activity: Arc<Activity>) -> Self {
+        Self { published, activity, judged: Weak::new(), said: None, hinted: false }
     }
 
     pub fn tick(&mut self, settings: &recommend::Settings) {
-        let recommender = self.state.recommender();
+        let recommender = self.published.recommender();
         let is_new = !std::mem::replace(&mut self.judged, Arc::downgrade(&recommender)).ptr_eq(&self.judged);
         if let Some(status) = is_new.then(|| judge(&recommender, settings)).flatten()
             && self.said.replace(discriminant(&status)) != self.said
         {
             say(&status);
         }
-        let outcomes = &self.state.outcomes;
+        let outcomes = &self.activity.outcomes;
         let forbidden = outcomes
             .reasons()
             .any(|(reason, count)| reason == NoPanel::NoTransform && count >= PAGES_BEFORE_HINT);
@@ -56,7 +57,7 @@ impl Reporter {
 
 /// `None` while it is too early to tell.
 fn judge(recommender: &Recommender, settings: &recommend::Settings) -> Option<Status> {
-    let (catalog, model) = (&recommender.catalog, &recommender.model);
+    let Recommender { catalog, model, .. } = recommender;
     if model.has_advice() && recommender.linkable_pages() > 1 {
         return Some(Status::Ready);
     }

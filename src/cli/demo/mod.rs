@@ -4,6 +4,7 @@ mod site;
 mod traffic;
 
 use std::io::Write;
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -12,30 +13,20 @@ use http::Request;
 use http_body_util::Full;
 use hyper::body::Incoming;
 
-use crate::base::clock::now;
-use crate::base::store;
-use crate::config::Config;
-use crate::history::{Cleaner, History, Reader};
-use crate::identity::visitor::VisitorKey;
-use crate::mining;
+use super::input::{stored_catalog, whole_run};
+use crate::admin::ProxyHandle;
+use crate::config::{ConfigFile, SiteConfig};
+use crate::history::{Cleaner, Reader};
+use crate::model::Model;
 use crate::proxy::{Listeners, Peer};
-use site::Site;
+use crate::serve::process;
+use site::SampleSite;
 
 const VISITS: usize = 3000;
 
-pub fn run(mut config: Config) -> Result<()> {
-    let (site, data_dir) = (Arc::new(Site::new()?), config.data_dir());
-    let key = VisitorKey::of(&data_dir)?;
-    let mut log = tempfile::NamedTempFile::new_in(data_dir.path())?;
-    log.write_all(&traffic::generate(&site, VISITS))?;
-    let mut history = History::new(&data_dir, &|_| None);
-    let mut reader = Reader { cleaner: Cleaner { key, ..Cleaner::default() }, ..Reader::default() };
-    reader.read_all(&[log.path().into()])?.into_iter().try_for_each(|file| history.import(file))?;
-    log.close()?;
-    let (traffic, staged) = history.complete(key, now(), usize::MAX, &mut reader.tally)?;
-    let model = mining::mine(&traffic.into_visits(None, &mut reader.tally), config.mining.recipe(), &|_| {})?;
-    staged.keep()?;
-    store::save(&data_dir.model(), &model)?;
+pub fn run(mut config: ConfigFile) -> Result<()> {
+    let site = SampleSite::new()?;
+    let model = mine(&config.top_site(), &traffic::generate(&site, VISITS))?;
     println!(
         "This demo's traffic is generated: {VISITS} made-up visits to a sample site, which gave {} rules.",
         model.rule_count()
@@ -48,23 +39,32 @@ pub fn run(mut config: Config) -> Result<()> {
     listeners.serve(origin, None, move |request: Request<Incoming>, _: &Arc<Peer>| {
         std::future::ready(Ok(site.answer(request.uri().path()).map(Full::new)))
     });
+    process::run(|| Ok(config.clone()), invite_once_ready)
+}
 
-    crate::serve::run(
-        || Ok(config.clone()),
-        |address, overseen| {
-            std::thread::spawn(move || {
-                while overseen
-                    .sites
-                    .load()
-                    .iter()
-                    .any(|site| !site.state.recommender().catalog.progress.is_complete())
-                {
-                    std::thread::sleep(Duration::from_millis(50));
-                }
-                println!(
-                    "\nOpen http://{address}/ and follow a few links. The panel is at the foot of each page. Ctrl-C stops the demo."
-                );
-            });
-        },
-    )
+/// Imports a log and mines it, as `awars mine` would.
+fn mine(config: &SiteConfig, log: &[u8]) -> Result<Model> {
+    let catalog = stored_catalog(config);
+    let run = whole_run(config, &catalog, config.mining.recipe())?;
+    let mut file = tempfile::NamedTempFile::new_in(config.data_dir.path())?;
+    file.write_all(log)?;
+    let mut reader = Reader { cleaner: Cleaner { key: run.key, ..Cleaner::default() }, ..Reader::default() };
+    let imports = reader.read_all(&[file.path().into()])?;
+    run.gather(imports, &mut reader.tally)?.mine(&|_| {})?.store()
+}
+
+fn invite_once_ready(address: SocketAddr, proxy: Arc<ProxyHandle>) {
+    std::thread::spawn(move || {
+        while !proxy
+            .sites
+            .load()
+            .iter()
+            .all(|site| site.published.recommender().catalog.progress.is_complete())
+        {
+            std::thread::sleep(Duration::from_millis(50));
+        }
+        println!(
+            "\nOpen http://{address}/ and follow a few links. The panel is at the foot of each page. Ctrl-C stops the demo."
+        );
+    });
 }

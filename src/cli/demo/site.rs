@@ -13,7 +13,7 @@ use crate::proxy::refusal;
 const HTML: &str = "text/html; charset=utf-8";
 
 #[derive(Deserialize)]
-pub struct Site {
+pub struct SampleSite {
     /// Pages that a reader with one aim would read, in order.
     pub trails: Vec<Vec<String>>,
     sections: Vec<Section>,
@@ -44,7 +44,7 @@ impl Section {
     }
 }
 
-impl Site {
+impl SampleSite {
     pub fn new() -> Result<Self> {
         let mut site: Self = toml::from_str(include_str!("content.toml"))?;
         let mut templates = Environment::new();

@@ -1,6 +1,6 @@
 //! Makes up an access log: each visitor follows part of one reading trail, with detours.
 
-use super::site::Site;
+use super::site::SampleSite;
 use crate::access_log::Ident;
 use crate::access_log::Line;
 use crate::base::clock::Seconds;
@@ -9,7 +9,7 @@ use crate::identity::visitor::VisitorId;
 /// 2026-03-01, so that every run makes the same log.
 const START: Seconds = 1_772_323_200;
 
-pub fn generate(site: &Site, visits: usize) -> Vec<u8> {
+pub fn generate(site: &SampleSite, visits: usize) -> Vec<u8> {
     let (mut random, mut log) = (fastrand::Rng::with_seed(1), Vec::new());
     let articles: Vec<String> = site.articles().map(|(section, article)| section.path_of(article)).collect();
     for visit in 0..visits {

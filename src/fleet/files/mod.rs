@@ -1,37 +1,46 @@
 //! Keeps the model, the catalog, the imports and each replica's counts the same on every disk.
-//!
-//! A file's modification time is its version, and the newest wins. The catalog is the exception: that
-//! of the replica with the lease wins.
+
+mod step;
 
 use std::collections::{BTreeSet, HashMap};
 use std::fs;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, UNIX_EPOCH};
 
-use anyhow::{Context, Result, ensure};
+use redis::RedisResult;
 
-use super::{Connection, Lease};
+use super::{FleetError, Lease, RedisConnection};
 use crate::base::clock::DAY;
 use crate::base::data_dir::{CATALOG, DataDir, MODEL, PEERS_DAYS, create_private, files_in};
-use crate::base::store::{self, Draft};
+use crate::base::store::{self, Draft, StoreError};
+use step::{Kind, Stamp, Stamps, Step, next_step};
 
 /// Redis takes values of up to 512 MB.
 const MAX_FILE_BYTES: u64 = 500 << 20;
-/// After a failed write, so that a full disk does not keep Redis busy with downloads.
+/// The pause after a failed write, so that a full disk does not keep Redis busy with downloads.
 const REST: Duration = Duration::from_secs(10);
-
-/// Milliseconds since 1970.
-type Stamp = u64;
 
 pub struct SharedFiles {
     data_dir: DataDir,
-    /// Is in the names of this replica's own files.
+    /// This replica's id, which is in the names of its own files.
     replica: String,
-    /// Each file's stamps, here and in Redis, when it was last looked at.
-    seen: HashMap<String, [Option<Stamp>; 2]>,
+    /// Each file's stamps when it was last looked at.
+    seen: HashMap<String, Stamps>,
     /// Since when the catalog here has been newer than the one in Redis.
     ahead_since: Option<Instant>,
     failed: Option<Instant>,
+}
+
+/// Why a file stays on this disk alone.
+#[derive(Debug, thiserror::Error)]
+enum Unshareable {
+    #[error(transparent)]
+    Unreadable(#[from] io::Error),
+    #[error("it is over 500 MB")]
+    TooLarge,
+    #[error("it is damaged")]
+    Damaged,
 }
 
 pub fn stamp(path: &Path) -> Option<Stamp> {
@@ -49,11 +58,10 @@ impl SharedFiles {
         }
     }
 
-    pub fn sync(&mut self, connection: &mut Connection, keeps_catalog: bool) -> Result<()> {
-        ensure!(
-            self.failed.is_none_or(|failed| failed.elapsed() > REST),
-            "the data directory cannot be written"
-        );
+    pub fn sync(&mut self, connection: &mut RedisConnection, holds_lease: bool) -> Result<(), FleetError> {
+        if self.failed.is_some_and(|failed| failed.elapsed() <= REST) {
+            return Err(FleetError::DiskFailedLately);
+        }
         let index: HashMap<String, Stamp> =
             connection.command("HGETALL", "stamps").query(&mut connection.redis)?;
         let (seconds, _): (u64, u64) = redis::cmd("TIME").query(&mut connection.redis)?;
@@ -61,145 +69,153 @@ impl SharedFiles {
         let names = self.names(&index)?;
         self.seen.retain(|name, _| names.contains(name));
         for name in names {
-            let Some((path, is_own)) = self.place(&name) else { continue };
-            let (mut local, remote) = (stamp(&path), index.get(&name).copied());
-            let seen = self.seen.get(&name).copied();
-            if ![MODEL, CATALOG].contains(&&*name) && local.max(remote).is_some_and(|newest| newest < oldest)
-            {
-                if remote.is_some() {
-                    let [stamps, files] = ["stamps", "files"].map(|key| connection.space.key(key));
-                    redis::pipe()
-                        .atomic()
-                        .hdel(stamps, &name)
-                        .hdel(files, &name)
-                        .exec(&mut connection.redis)?;
-                }
-                continue;
-            } else if local == remote || seen == Some([local, remote]) {
-                self.seen.insert(name, [local, remote]);
-                continue;
-            }
-            // After an outage, the copy in Redis may list a page that has since become private.
-            if name == CATALOG
-                && remote.is_some()
-                && local > remote
-                && !keeps_catalog
+            let Some((kind, path)) = self.identify(&name) else { continue };
+            let stamps = Stamps { local: stamp(&path), remote: index.get(&name).copied() };
+            let step = next_step(kind, stamps, self.seen.get(&name).copied(), oldest, holds_lease);
+            if step == Step::DownloadAfterGrace
                 && self.ahead_since.get_or_insert_with(Instant::now).elapsed() < Lease::TERM * 2
             {
                 continue;
             }
-            self.ahead_since.take_if(|_| name == CATALOG);
-            let is_changed = local.is_some() && seen.is_some_and(|[before, _]| before != local);
-            let may_publish = name != CATALOG || keeps_catalog;
-            let mut shared = remote;
-            if is_own && local.is_none() && name.ends_with(".import") {
-                // An empty file in its place withdraws a deleted import from the other replicas.
-                if connection.command("HSTRLEN", "files").arg(&name).query::<u64>(&mut connection.redis)? > 0
-                {
-                    shared = remote.map(|remote| remote + 1);
-                    publish(connection, &name, &[], shared)?;
-                }
-            } else if local.is_some()
-                && (remote.is_none() || may_publish && (is_own || is_changed || local > remote))
-            {
-                let newest = local.max(remote.map(|remote| remote + 1));
-                if let Some(bytes) = read(&path, newest)
-                    .map_err(|fault| tracing::error!("{} is not shared: {fault:#}", path.display()))
-                    .ok()
-                    .flatten()
-                {
-                    publish(connection, &name, &bytes, newest)?;
-                    (local, shared) = (newest, newest);
-                }
-            } else if !is_own && self.download(connection, &name, &path, remote.unwrap_or(0))? {
-                local = remote;
+            if kind == Kind::Catalog && step != Step::Nothing {
+                self.ahead_since = None;
             }
-            self.seen.insert(name, [local, shared]);
+            let stamps = match step {
+                Step::Nothing => stamps,
+                Step::Expire => expire(connection, &name, stamps)?,
+                Step::Withdraw => withdraw(connection, &name, stamps)?,
+                Step::Upload => upload(connection, &name, &path, stamps)?,
+                Step::Download | Step::DownloadAfterGrace => {
+                    self.download(connection, &name, &path, stamps)?
+                }
+            };
+            self.seen.insert(name, stamps);
         }
         Ok(())
     }
 
-    fn names(&self, index: &HashMap<String, Stamp>) -> Result<BTreeSet<String>> {
-        let stem = |path: &PathBuf| path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+    /// The names of all files that are in Redis or should be.
+    fn names(&self, index: &HashMap<String, Stamp>) -> Result<BTreeSet<String>, StoreError> {
+        let list = |folder: PathBuf, wanted: fn(&str) -> bool| {
+            files_in(&folder, wanted).map_err(StoreError::reading(&folder))
+        };
         let mut names: BTreeSet<String> = index.keys().cloned().collect();
         names.extend([MODEL.into(), CATALOG.into(), format!("{}.effect", self.replica)]);
-        let imports = files_in(&self.data_dir.imports(), |name| name.ends_with(".awars"))?;
-        names.extend(imports.iter().map(|path| format!("{}.{}.import", stem(path), self.replica)));
-        let copies = files_in(&self.data_dir.peers(), |name| !name.ends_with(".log"))?;
-        names.extend(copies.iter().filter_map(|path| Some(path.file_name()?.to_str()?.to_owned())));
+        for import in list(self.data_dir.imports(), |name| name.ends_with(".awars"))? {
+            names.insert(format!(
+                "{}.{}.import",
+                import.file_stem().unwrap_or_default().display(),
+                self.replica
+            ));
+        }
+        for copy in list(self.data_dir.peers(), |name| !name.ends_with(".log"))? {
+            names.insert(copy.file_name().unwrap_or_default().display().to_string());
+        }
         Ok(names)
     }
 
-    /// Where a file is kept, and whether only this replica writes it. `None` if the name is unknown.
-    fn place(&self, name: &str) -> Option<(PathBuf, bool)> {
+    /// What a name in Redis stands for, and where that file is kept. `None` if the name is unknown.
+    fn identify(&self, name: &str) -> Option<(Kind, PathBuf)> {
         let is_id = |id: &str| id.len() == 16 && id.bytes().all(|byte| byte.is_ascii_hexdigit());
         Some(match name.split('.').collect::<Vec<_>>()[..] {
-            _ if name == MODEL => (self.data_dir.model(), false),
-            _ if name == CATALOG => (self.data_dir.catalog(), false),
-            [replica, "effect"] if replica == self.replica => (self.data_dir.effect(), true),
+            _ if name == MODEL => (Kind::Model, self.data_dir.model()),
+            _ if name == CATALOG => (Kind::Catalog, self.data_dir.catalog()),
+            [replica, "effect"] if replica == self.replica => (Kind::OwnCounts, self.data_dir.effect()),
             [import, replica, "import"] if is_id(import) && replica == self.replica => {
-                (self.data_dir.imports().join(import).with_extension("awars"), true)
+                (Kind::OwnImport, self.data_dir.imports().join(import).with_extension("awars"))
             }
             [ref ids @ .., "effect" | "import"] if ids.iter().all(|id| is_id(id)) => {
-                (self.data_dir.peers().join(name), false)
+                (Kind::Copy, self.data_dir.peers().join(name))
             }
             _ => return None,
         })
     }
 
-    /// False if what Redis holds is of no use.
+    /// This and the other steps return the file's stamps afterwards.
     fn download(
         &mut self,
-        connection: &mut Connection,
+        connection: &mut RedisConnection,
         name: &str,
         path: &Path,
-        stamp: Stamp,
-    ) -> Result<bool> {
-        let Some(bytes): Option<Vec<u8>> =
-            connection.command("HGET", "files").arg(name).query(&mut connection.redis)?
-        else {
-            return Ok(false);
-        };
+        stamps: Stamps,
+    ) -> Result<Stamps, FleetError> {
+        let bytes: Option<Vec<u8>> =
+            connection.command("HGET", "files").arg(name).query(&mut connection.redis)?;
+        let Some(bytes) = bytes else { return Ok(stamps) };
         if !is_whole(&bytes, path) {
             tracing::error!("the {name} in Redis is damaged, and is not used");
-            return Ok(false);
+            return Ok(stamps);
         }
-        create_private(&self.data_dir.peers())
-            .context("cannot create the folder for other replicas' files")
-            .and_then(|()| {
-                Ok(Draft::copy(path, &bytes, UNIX_EPOCH + Duration::from_millis(stamp))?.publish()?)
-            })
+        let peers = self.data_dir.peers();
+        let modified = UNIX_EPOCH + Duration::from_millis(stamps.remote.unwrap_or(0));
+        create_private(&peers)
+            .map_err(StoreError::writing(&peers))
+            .and_then(|()| Draft::copy(path, &bytes, modified)?.publish())
             .inspect_err(|_| self.failed = Some(Instant::now()))?;
-        Ok(true)
+        Ok(Stamps { local: stamps.remote, ..stamps })
     }
+}
+
+fn expire(connection: &mut RedisConnection, name: &str, stamps: Stamps) -> RedisResult<Stamps> {
+    if stamps.remote.is_some() {
+        let [index, files] = ["stamps", "files"].map(|key| connection.space.key(key));
+        redis::pipe().atomic().hdel(index, name).hdel(files, name).exec(&mut connection.redis)?;
+    }
+    Ok(Stamps { remote: None, ..stamps })
+}
+
+/// An empty file in its place withdraws an import from the other replicas.
+fn withdraw(connection: &mut RedisConnection, name: &str, stamps: Stamps) -> RedisResult<Stamps> {
+    let length: u64 = connection.command("HSTRLEN", "files").arg(name).query(&mut connection.redis)?;
+    if length == 0 {
+        return Ok(stamps);
+    }
+    let stamp = stamps.remote.unwrap_or(0) + 1;
+    publish(connection, name, &[], stamp)?;
+    Ok(Stamps { remote: Some(stamp), ..stamps })
+}
+
+fn upload(connection: &mut RedisConnection, name: &str, path: &Path, stamps: Stamps) -> RedisResult<Stamps> {
+    let stamp = stamps.local.max(stamps.remote.map(|remote| remote + 1)).unwrap_or(0);
+    match read_and_stamp(path, stamp) {
+        Ok(Some(bytes)) => {
+            publish(connection, name, &bytes, stamp)?;
+            return Ok(Stamps { local: Some(stamp), remote: Some(stamp) });
+        }
+        Ok(None) => {}
+        Err(fault) => tracing::error!("{} is not shared: {fault}", path.display()),
+    }
+    Ok(stamps)
+}
+
+/// `None` if the file was replaced meanwhile.
+fn read_and_stamp(path: &Path, stamp: Stamp) -> Result<Option<Vec<u8>>, Unshareable> {
+    let mut file = fs::File::open(path)?;
+    let metadata = file.metadata()?;
+    if metadata.len() > MAX_FILE_BYTES {
+        return Err(Unshareable::TooLarge);
+    }
+    let time = UNIX_EPOCH + Duration::from_millis(stamp);
+    let modified = metadata.modified()?;
+    if modified >= time + Duration::from_millis(1) {
+        return Ok(None);
+    }
+    let mut bytes = Vec::new();
+    file.read_to_end(&mut bytes)?;
+    if !is_whole(&bytes, path) {
+        return Err(Unshareable::Damaged);
+    }
+    if modified < time {
+        file.set_modified(time)?;
+    }
+    Ok(Some(bytes))
 }
 
 fn is_whole(bytes: &[u8], path: &Path) -> bool {
     store::is_intact(bytes) || bytes.is_empty() && path.extension().is_some_and(|kind| kind == "import")
 }
 
-/// Also gives the file its new stamp. `None` if it was replaced meanwhile.
-fn read(path: &Path, newest: Option<Stamp>) -> Result<Option<Vec<u8>>> {
-    let mut file = fs::File::open(path)?;
-    let (time, metadata) = (UNIX_EPOCH + Duration::from_millis(newest.unwrap_or(0)), file.metadata()?);
-    ensure!(metadata.len() <= MAX_FILE_BYTES, "it is over 500 MB");
-    let Err(behind) = metadata.modified()?.duration_since(time + Duration::from_millis(1)) else {
-        return Ok(None);
-    };
-    let mut bytes = Vec::new();
-    std::io::Read::read_to_end(&mut file, &mut bytes)?;
-    ensure!(is_whole(&bytes, path), "it is damaged");
-    if behind.duration() > Duration::from_millis(1) {
-        file.set_modified(time)?;
-    }
-    Ok(Some(bytes))
-}
-
-fn publish(connection: &mut Connection, name: &str, bytes: &[u8], stamp: Option<Stamp>) -> Result<()> {
-    let [stamps, files] = ["stamps", "files"].map(|key| connection.space.key(key));
-    Ok(redis::pipe()
-        .atomic()
-        .hset(files, name, bytes)
-        .hset(stamps, name, stamp.unwrap_or(0))
-        .exec(&mut connection.redis)?)
+fn publish(connection: &mut RedisConnection, name: &str, bytes: &[u8], stamp: Stamp) -> RedisResult<()> {
+    let [index, files] = ["stamps", "files"].map(|key| connection.space.key(key));
+    redis::pipe().atomic().hset(files, name, bytes).hset(index, name, stamp).exec(&mut connection.redis)
 }
