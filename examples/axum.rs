@@ -1,6 +1,7 @@
 //! An axum application with a "Recommended pages" panel, and no proxy before it.
 //!
-//! `cargo run --example axum [-- ADDRESS]`. It keeps its data in `awars-data`.
+//! `cargo run --example axum [-- ADDRESS]`. It keeps its data in `awars-data`. It needs none of
+//! awars' default features.
 
 use std::net::SocketAddr;
 

@@ -2,6 +2,7 @@
 //!
 //! The `awars` program is a reverse proxy. This library has the same middleware for axum and hyper
 //! applications, as a [`Layer`], and mining and recommending on their own, as a [`Model`].
+//! With `default-features = false`, it leaves out the program and what only that needs.
 //!
 //! ```no_run
 //! # use std::net::SocketAddr;
@@ -22,6 +23,14 @@
 //! ```
 
 #![warn(missing_docs)]
+#![cfg_attr(
+    not(feature = "cli"),
+    allow(
+        dead_code,
+        unused_imports,
+        reason = "the lower layers also serve the commands, which are left out"
+    )
+)]
 
 mod access_log;
 mod admin;
@@ -29,6 +38,7 @@ mod api;
 mod augment;
 mod base;
 mod catalog;
+#[cfg(feature = "cli")]
 mod cli;
 mod config;
 mod evaluate;
@@ -52,4 +62,5 @@ mod visits;
 pub use api::fuzz;
 pub use api::{Config, Error, Layer, Model, PeerAddress, Recommendation, Service};
 pub use augment::AugmentedBody as Body;
+#[cfg(feature = "cli")]
 pub use cli::run;

@@ -1,9 +1,11 @@
 //! The options that say how to read logs and how to mine them, which several commands share.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use anyhow::Result;
 use clap::Args;
+use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::access_log::Template;
 use crate::base::clock::{Seconds, now};
@@ -11,7 +13,7 @@ use crate::base::store;
 use crate::base::values::TimeSpan;
 use crate::catalog::Catalog;
 use crate::config::SiteConfig;
-use crate::history::{Cleaner, InputFormat, Reader};
+use crate::history::{Cleaner, InputFormat, ReadProgress, Reader};
 use crate::identity::hosts::SiteHosts;
 use crate::identity::visitor::VisitorKey;
 use crate::learn::Run;
@@ -58,6 +60,7 @@ impl Reading {
             cleaner,
             format: self.input_format,
             template: self.log_format.clone(),
+            progress: Some(Arc::new(progress_bar()?)),
             ..Reader::default()
         })
     }
@@ -68,6 +71,25 @@ impl Reading {
         let visits = reader.visits(files, self.min_duration().or(config.mining.recipe().min_duration))?;
         eprintln!("{}", reader.tally);
         Ok(visits)
+    }
+}
+
+fn progress_bar() -> Result<ProgressBar> {
+    let style = ProgressStyle::with_template("Reading {wide_bar} {bytes} of {total_bytes}, {eta} left")?;
+    Ok(ProgressBar::no_length().with_style(style))
+}
+
+impl ReadProgress for ProgressBar {
+    fn start(&self, total_bytes: u64) {
+        self.set_length(total_bytes);
+    }
+
+    fn advance(&self, bytes: u64) {
+        self.inc(bytes);
+    }
+
+    fn finish(&self) {
+        self.finish_and_clear();
     }
 }
 

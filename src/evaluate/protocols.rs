@@ -11,7 +11,8 @@ use crate::model::{Engine, Model, Query, Recipe, Share, Weight};
 /// The ARsim paper's window.
 const WINDOW: usize = 2;
 
-#[derive(Clone, Copy, PartialEq, Serialize, clap::ValueEnum)]
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 #[serde(rename_all = "lowercase")]
 pub enum Protocol {
     /// Hit rate and MRR for the next new page

@@ -21,6 +21,7 @@ use crate::base::store::{self, StoreError, Stored};
 use crate::identity::visitor::{VisitorId, VisitorKey};
 use crate::mining::{PageNames, View, Visits};
 pub use clean::Cleaner;
+pub use open::ReadProgress;
 pub use read::{InputFormat, Reader};
 use tally::Skipped;
 pub use tally::Tally;

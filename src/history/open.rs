@@ -3,9 +3,9 @@
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
+use std::sync::Arc;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
-use indicatif::ProgressBar;
 
 use crate::access_log::FIELDS_DIRECTIVE;
 
@@ -13,6 +13,28 @@ const BLOCK_BYTES: usize = 1 << 20;
 const BLOCKS_AT_ONCE: usize = 16;
 
 type Source = Box<dyn Read + Send>;
+
+/// Is told how far the reading of some files has come, in bytes as they are on disk.
+pub trait ReadProgress: Send + Sync {
+    fn start(&self, total_bytes: u64);
+    fn advance(&self, bytes: u64);
+    fn finish(&self);
+}
+
+struct Watched<R> {
+    file: R,
+    progress: Option<Arc<dyn ReadProgress>>,
+}
+
+impl<R: Read> Read for Watched<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let bytes = self.file.read(buffer)?;
+        if let Some(progress) = &self.progress {
+            progress.advance(bytes as u64);
+        }
+        Ok(bytes)
+    }
+}
 
 pub struct Blocks {
     text: BufReader<Source>,
@@ -27,12 +49,14 @@ pub struct Block {
 }
 
 impl Blocks {
-    pub fn open(path: &Path, progress: &ProgressBar) -> io::Result<Self> {
+    pub fn open(path: &Path, progress: Option<Arc<dyn ReadProgress>>) -> io::Result<Self> {
         let mut file: Source = if path == "-" { Box::new(io::stdin()) } else { Box::new(File::open(path)?) };
         let mut magic = Vec::new();
         file.by_ref().take(6).read_to_end(&mut magic)?;
-        let file =
-            BufReader::with_capacity(1 << 16, progress.wrap_read(io::Cursor::new(magic.clone()).chain(file)));
+        let file = BufReader::with_capacity(
+            1 << 16,
+            Watched { file: io::Cursor::new(magic.clone()).chain(file), progress },
+        );
         let bytes: Source = match magic[..] {
             [0x1f, 0x8b, ..] => Box::new(flate2::bufread::MultiGzDecoder::new(file)),
             [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => {

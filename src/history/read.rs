@@ -2,14 +2,14 @@
 
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
-use indicatif::{ProgressBar, ProgressStyle};
 use rayon::prelude::*;
 
 use super::Traffic;
 use super::clean::Cleaner;
-use super::open::{Block, Blocks};
+use super::open::{Block, Blocks, ReadProgress};
 use super::tally::{Skipped, Tally};
 use crate::access_log::{Parser, Template};
 use crate::base::clock::Seconds;
@@ -18,11 +18,12 @@ use crate::mining::Visits;
 
 const MAX_FOLDER_DEPTH: usize = 8;
 
-#[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
+#[derive(Clone, Copy, Default, PartialEq)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 pub enum InputFormat {
     /// Access logs, in any format that awars recognises
     #[default]
-    #[value(name = "auto", aliases = ["clf", "common", "combined"])]
+    #[cfg_attr(feature = "cli", value(name = "auto", aliases = ["clf", "common", "combined"]))]
     Log,
     /// One visit a line, pages separated by spaces
     Sessions,
@@ -33,7 +34,8 @@ pub struct Reader {
     pub cleaner: Cleaner,
     pub format: InputFormat,
     pub template: Option<Template>,
-    /// Of every file read so far.
+    pub progress: Option<Arc<dyn ReadProgress>>,
+    /// What became of the lines of every file read so far.
     pub tally: Tally,
 }
 
@@ -53,14 +55,19 @@ impl Reader {
             let found = expand(path, 0).with_context(|| format!("cannot list {}", path.display()))?;
             files.extend(found.into_iter().map(|file| (file != *path, file)));
         }
-        let progress =
-            ProgressBar::new(files.iter().filter_map(|(_, file)| Some(file.metadata().ok()?.len())).sum());
-        progress.set_style(ProgressStyle::with_template(
-            "Reading {wide_bar} {bytes} of {total_bytes}, {eta} left",
-        )?);
-        let (mut read, mut passed_over) = (Vec::new(), Vec::new());
+        let Some(progress) = self.progress.clone() else { return self.read_listed(files) };
+        progress.start(files.iter().filter_map(|(_, file)| Some(file.metadata().ok()?.len())).sum());
+        let read = self.read_listed(files);
+        progress.finish();
+        read
+    }
+
+    /// Each file comes with whether it was found in a folder.
+    fn read_listed(&mut self, files: Vec<(bool, PathBuf)>) -> Result<Vec<Traffic>> {
+        let mut read = Vec::new();
+        let mut passed_over = Vec::new();
         for (is_in_folder, path) in files {
-            let file = self.read_file(&path, &progress).inspect_err(|_| progress.finish_and_clear())?;
+            let file = self.read_file(&path)?;
             let Some((line, fault)) = file.first_malformed.filter(|_| file.tally.has_nothing_readable())
             else {
                 self.tally.add(file.tally);
@@ -72,7 +79,6 @@ impl Reader {
                 format!("{} has no line that can be read. The first is {fault}:\n  {line}", path.display()),
             ));
         }
-        progress.finish_and_clear();
         if let Some((_, complaint)) =
             passed_over.iter().find(|(is_in_folder, _)| !is_in_folder || read.is_empty())
         {
@@ -92,13 +98,13 @@ impl Reader {
 
     /// For the proxy's own log, which may be in the middle of its first line.
     pub(super) fn read_own_log(&mut self, path: &Path) -> Result<Traffic> {
-        let file = self.read_file(path, &ProgressBar::hidden())?;
+        let file = self.read_file(path)?;
         self.tally.add(file.tally);
         Ok(file.traffic)
     }
 
-    fn read_file(&self, path: &Path, progress: &ProgressBar) -> Result<Batch> {
-        Blocks::open(path, progress)
+    fn read_file(&self, path: &Path) -> Result<Batch> {
+        Blocks::open(path, self.progress.clone())
             .and_then(|blocks| self.read_blocks(blocks))
             .with_context(|| format!("cannot read {}", path.display()))
     }

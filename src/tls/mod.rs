@@ -1,5 +1,6 @@
 //! The certificates with which visitors' TLS connections are answered.
 
+#[cfg(feature = "cli")]
 mod acme;
 mod files;
 mod settings;
@@ -15,6 +16,7 @@ use rustls::server::{ClientHello, ParsedCertificate, ResolvesServerCert};
 use rustls::sign::CertifiedKey;
 use tokio_rustls::TlsAcceptor;
 
+#[cfg(feature = "cli")]
 pub use acme::{Acme, Challenges};
 pub use files::CertificateFiles;
 pub use settings::Settings;

@@ -39,6 +39,7 @@ pub enum CertificateFault {
 }
 
 impl Failure {
+    #[cfg(feature = "cli")]
     pub fn certificate_fault(&self) -> Option<CertificateFault> {
         let Self::Connect(cause) = self else { return None };
         match cause.get_ref()?.downcast_ref()? {
