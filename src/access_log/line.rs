@@ -36,7 +36,8 @@ impl Line<'_> {
         write_escaped(self.method.as_bytes(), 32, out);
         out.push(b' ');
         write_escaped(self.target, MAX_TARGET_BYTES, out);
-        let (mut status, mut bytes) = (itoa::Buffer::new(), itoa::Buffer::new());
+        let mut status = itoa::Buffer::new();
+        let mut bytes = itoa::Buffer::new();
         let bytes = if self.bytes == 0 { "-" } else { bytes.format(self.bytes) };
         for part in [" ", self.protocol, "\" ", status.format(self.status), " ", bytes] {
             out.extend_from_slice(part.as_bytes());

@@ -188,7 +188,8 @@ mod tests {
     fn each_day_gets_a_file_and_only_retention_deletes_one() {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("access.log");
-        let (log, start) = (AccessLog::new(path.clone()), now());
+        let log = AccessLog::new(path.clone());
+        let start = now();
         (0..4).for_each(|day| log_page(&log, &format!("/day{day}"), start + day * DAY));
         let days = || -> Vec<String> {
             let texts = log_files(&path).unwrap().into_iter().map(|file| fs::read_to_string(file).unwrap());

@@ -12,7 +12,8 @@ use crate::proxy;
 
 /// `None` if the request may go on.
 pub fn refusal<B>(request: &Request<B>, token: Option<&str>) -> Option<Response<Bytes>> {
-    let (headers, forbidden) = (request.headers(), |why| Some(proxy::refusal(StatusCode::FORBIDDEN, why)));
+    let headers = request.headers();
+    let forbidden = |why| Some(proxy::refusal(StatusCode::FORBIDDEN, why));
     let host = value(headers, HOST);
     match token {
         Some(token)

@@ -30,7 +30,8 @@ fn describe(recommender: &Recommender, address: &str) -> Value {
 
 /// The public pages, and those that were visited or fetched and are not.
 pub fn list(site: &SiteHandle, parameters: &Parameters) -> Result<Value, Refused> {
-    let (recommender, search) = (site.published.recommender(), parameters.get("q").unwrap_or_default());
+    let recommender = site.published.recommender();
+    let search = parameters.get("q").unwrap_or_default();
     let pattern = super::rules::search_for(search)?;
     let public = recommender
         .catalog
@@ -62,7 +63,8 @@ pub fn list(site: &SiteHandle, parameters: &Parameters) -> Result<Value, Refused
 }
 
 pub fn one(site: &SiteHandle, parameters: &Parameters) -> Result<Value, Refused> {
-    let (recommender, page) = (site.published.recommender(), parameters.page()?);
+    let recommender = site.published.recommender();
+    let page = parameters.page()?;
     let neighbours = |kind: Kind| -> Option<Vec<Value>> {
         let (blend, &own) = (recommender.model.blend.as_ref()?, recommender.in_model(page.key()).first()?);
         let describe = |(other, share): (u32, f32)| {

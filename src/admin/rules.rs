@@ -21,9 +21,10 @@ pub fn search_for(text: &str) -> Result<Regex, Refused> {
 }
 
 pub fn list(site: &SiteHandle, parameters: &Parameters) -> Result<Value, Refused> {
-    let (model, search) = (&site.published.recommender().model, parameters.get("q").unwrap_or_default());
-    let (pattern, sort) =
-        (search_for(search)?, parameters.get("sort").filter(|&sort| sort == "count").unwrap_or("confidence"));
+    let model = &site.published.recommender().model;
+    let search = parameters.get("q").unwrap_or_default();
+    let pattern = search_for(search)?;
+    let sort = parameters.get("sort").filter(|&sort| sort == "count").unwrap_or("confidence");
     let matches: Vec<bool> = model.names().map(|name| pattern.is_match(name)).collect();
     let rules = model.rules(model.engine());
     let all = rules.iter().flat_map(|rules| rules.iter().zip(0u32..));

@@ -23,8 +23,12 @@ pub fn log_line(input: &[u8]) {
         let _ = parser.parse(line, |_| ());
     }
 
-    let (target, mut written) = ([b"/", &input[..input.len().min(100)]].concat(), Vec::new());
-    let (address, ident, method, protocol) = ("192.0.2.1", Ident::Robot, "GET", "HTTP/1.1");
+    let target = [b"/", &input[..input.len().min(100)]].concat();
+    let mut written = Vec::new();
+    let address = "192.0.2.1";
+    let ident = Ident::Robot;
+    let method = "GET";
+    let protocol = "HTTP/1.1";
     let combined = Some([input, input]);
     Line {
         address,
@@ -42,7 +46,8 @@ pub fn log_line(input: &[u8]) {
     assert!(written.pop() == Some(b'\n') && written.iter().all(|byte| matches!(byte, b' '..=b'~')));
     let read = parser
         .parse(&written, |record| (record.ident, record.status, record.bytes, Page::parse(&record.target)));
-    let (own, is_sendable) = (Page::parse(&target), !target.contains(&b' '));
+    let own = Page::parse(&target);
+    let is_sendable = !target.contains(&b' ');
     assert!(!is_sendable || read == Ok(Some((Some(ident), 200, 5, own))), "{}", written.escape_ascii());
 }
 
@@ -77,12 +82,13 @@ pub fn forwarding(input: &[u8]) {
     let resolve = |peer: [u8; 4]| {
         Client::resolve(&IpAddr::from(peer).into(), false, request.headers(), &TrustedProxies::default())
     };
-    let (stranger, proxied) = (resolve([192, 0, 2, 1]), resolve([127, 0, 0, 1]));
+    let stranger = resolve([192, 0, 2, 1]);
+    let proxied = resolve([127, 0, 0, 1]);
     assert!(stranger.address.text == "192.0.2.1" && stranger.host == request.headers()["host"]);
     assert!(is_valid_host(proxied.host.as_bytes()));
 
-    let (origin, mut headers): (Endpoint, _) =
-        ("http://o:1".parse().expect("an origin"), request.headers().clone());
+    let origin: Endpoint = "http://o:1".parse().expect("an origin");
+    let mut headers = request.headers().clone();
     map_location(&mut headers, [&origin].into_iter(), &proxied);
     if let Some(mapped) = headers.get("location").filter(|&mapped| mapped != request.headers()["location"]) {
         let rest =

@@ -43,7 +43,8 @@ impl Model {
     pub fn from_visits(
         visits: impl IntoIterator<Item = impl IntoIterator<Item = impl AsRef<str>>>,
     ) -> Result<Self, Error> {
-        let (mut names, mut lists) = (PageNames::default(), crate::base::lists::Lists::default());
+        let mut names = PageNames::default();
+        let mut lists = crate::base::lists::Lists::default();
         visits
             .into_iter()
             .for_each(|visit| lists.push(visit.into_iter().map(|page| names.number(page.as_ref()))));

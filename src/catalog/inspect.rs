@@ -27,7 +27,7 @@ const MAX_HEADINGS: usize = 3;
 const MAX_TITLE_CHARS: usize = 300;
 const MAX_DESCRIPTION_CHARS: usize = 160;
 
-/// As written in the page.
+/// What a page says, as it is written there.
 #[derive(Default)]
 struct Raw {
     directives: Directives,
@@ -130,11 +130,11 @@ fn read(html: &str, directives: Directives) -> Raw {
         ))
         .append_element_content_handler(text!("title", |text| {
             let raw = &mut *raw.borrow_mut();
-            raw.titles
-                .last_mut()
-                .filter(|_| !raw.in_svg_title)
-                .into_iter()
-                .for_each(|title| title.push_str(text.as_str()));
+            if !raw.in_svg_title
+                && let Some(title) = raw.titles.last_mut()
+            {
+                title.push_str(text.as_str());
+            }
             Ok(())
         }))
         .append_element_content_handler(text!("p", |text| {
@@ -145,13 +145,11 @@ fn read(html: &str, directives: Directives) -> Raw {
             Ok(())
         }))
         .append_element_content_handler(text!("h1", |text| {
-            let is_visible = text.text_type() == TextType::Data;
-            raw.borrow_mut()
-                .headings
-                .last_mut()
-                .filter(|_| is_visible)
-                .into_iter()
-                .for_each(|heading| heading.push_str(text.as_str()));
+            if text.text_type() == TextType::Data
+                && let Some(heading) = raw.borrow_mut().headings.last_mut()
+            {
+                heading.push_str(text.as_str());
+            }
             Ok(())
         }));
     let mut parser = HtmlRewriter::new(settings, |_: &[u8]| {});

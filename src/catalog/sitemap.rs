@@ -32,7 +32,8 @@ pub(super) fn parse(file: &[u8]) -> Locations {
         );
         return found;
     }
-    let (mut reader, mut open) = (Reader::from_str(&text), Vec::<String>::new());
+    let mut reader = Reader::from_str(&text);
+    let mut open = Vec::<String>::new();
     while found.pages.len() + found.sitemaps.len() < MAX_URLS && open.len() < 16 {
         match reader.read_event() {
             Ok(Event::Start(tag)) => {

@@ -71,7 +71,8 @@ impl<'a> Affix<'a> {
         let prefixes = titles
             .iter()
             .flat_map(|title| cuts(title).map(move |(at, separator)| &title[..at + separator.len()]));
-        let (suffix, prefix) = (commonest(suffixes), commonest(prefixes));
+        let suffix = commonest(suffixes);
+        let prefix = commonest(prefixes);
         let is_site_wide = |&(_, count): &(&str, usize)| count >= 2 && count * 2 >= titles.len();
         match (suffix.filter(is_site_wide), prefix.filter(is_site_wide)) {
             (Some((suffix, count)), prefix) if prefix.is_none_or(|(_, rival)| count >= rival) => {

@@ -35,7 +35,8 @@ impl Lattice {
         let find = |page: &String| {
             PageFinder::new(&model).find(page).with_context(|| format!("the model does not know {page:?}"))
         };
-        let (around, lattice) = (self.around.as_ref().map(find).transpose()?, mining::lattice_of(&model)?);
+        let around = self.around.as_ref().map(find).transpose()?;
+        let lattice = mining::lattice_of(&model)?;
         let limit =
             self.max_concepts.unwrap_or(if self.format == Format::Svg { DRAWN_CONCEPTS } else { usize::MAX });
         let diagram = Diagram::new(&lattice, &model.names().collect::<Vec<_>>(), around, limit);

@@ -77,7 +77,8 @@ impl Stopwatch {
 }
 
 fn summarise(model: &Model, path: &std::path::Path) -> Result<()> {
-    let (made, mut out) = (model.provenance, stdout());
+    let made = model.provenance;
+    let mut out = stdout();
     let chosen = if made.recipe.min_support.is_some() { "" } else { " (chosen automatically)" };
     writeln!(out, "Mined {} sessions at a minimum support of {}{chosen}.", made.sessions, made.min_count)?;
     if model.wul.is_some() {
@@ -104,7 +105,8 @@ pub struct Sessions {
 
 impl Sessions {
     pub fn run(self, files: &Files) -> Result<()> {
-        let (visits, mut out) = (self.reading.visits(&self.files, &files.site_if_named()?)?, stdout());
+        let visits = self.reading.visits(&self.files, &files.site_if_named()?)?;
+        let mut out = stdout();
         for steps in visits.steps.iter() {
             write_pages(&mut out, steps.iter().map(|step| visits.names.name(step.page)))?;
         }

@@ -26,11 +26,10 @@ pub struct Recommend {
 
 impl Recommend {
     pub fn run(self, files: &Files) -> Result<()> {
-        let (model, mut out) = (files.model()?, stdout());
-        let (query, finder) = (
-            Query { engine: engine_of(&model, self.engine)?, top: self.top, no_filler: false },
-            PageFinder::new(&model),
-        );
+        let model = files.model()?;
+        let mut out = stdout();
+        let query = Query { engine: engine_of(&model, self.engine)?, top: self.top, no_filler: false };
+        let finder = PageFinder::new(&model);
         let step = |word: &str| match (finder.find(word), word.rsplit_once('@')) {
             (None, Some((page, seconds))) => (
                 finder.find(page),
@@ -69,7 +68,8 @@ impl Recommend {
             return Ok(out.flush()?);
         }
         let input = encoding_rs_io::DecodeReaderBytesBuilder::new().strip_bom(true).build(io::stdin().lock());
-        let (mut input, mut line) = (BufReader::new(input), Vec::new());
+        let mut input = BufReader::new(input);
+        let mut line = Vec::new();
         while input.read_until(b'\n', &mut line)? > 0 {
             answer(String::from_utf8_lossy(&line).split_whitespace().map(step).collect(), &mut out)?;
             line.clear();

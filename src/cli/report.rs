@@ -110,10 +110,8 @@ impl Findings {
             "People were shown {offers} panels. After {follows} of them ({:.1}%), the next page was one of the links.",
             percent(follows, offers)
         )?;
-        let (coverage, novelty) = (
-            percent(self.recommended_pages as u64, self.public_pages as u64),
-            percent(self.links_not_on_page as u64, self.links as u64),
-        );
+        let coverage = percent(self.recommended_pages as u64, self.public_pages as u64);
+        let novelty = percent(self.links_not_on_page as u64, self.links as u64);
         writeln!(
             out,
             "{} of {} public pages ({coverage:.0}%) are recommended somewhere.",

@@ -26,7 +26,8 @@ enum Format {
 
 impl Rules {
     pub fn run(self, files: &Files) -> Result<()> {
-        let (model, mut out) = (files.model()?, stdout());
+        let model = files.model()?;
+        let mut out = stdout();
         let rules = model
             .rules(engine_of(&model, self.engine)?)
             .context("ARsim keeps similar pages, not rules: run `awars mine --engine wul` first")?;

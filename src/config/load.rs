@@ -27,8 +27,8 @@ impl ConfigFile {
 
     /// The files named in the configuration, which are relative to its folder.
     fn files(&mut self) -> impl Iterator<Item = &mut PathBuf> {
-        let (mut optional, mut panels) =
-            (vec![&mut self.origin_ca, &mut self.tls.acme_ca], vec![&mut self.panel]);
+        let mut optional = vec![&mut self.origin_ca, &mut self.tls.acme_ca];
+        let mut panels = vec![&mut self.panel];
         for site in &mut self.site {
             optional.push(&mut site.origin_ca);
             panels.extend(&mut site.panel);

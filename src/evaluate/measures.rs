@@ -38,8 +38,8 @@ pub fn steps_to_new_pages(visits: &Visits, limit: usize) -> Vec<Case<'_>> {
 
 /// How often the next page is among a model's five best, and in how many cases.
 pub fn next_page_hit_rate(model: &Model, visits: &Visits) -> (f64, usize) {
-    let (cases, query) =
-        (steps_to_new_pages(visits, 2000), Query { engine: model.engine(), top: 5, no_filler: false });
+    let cases = steps_to_new_pages(visits, 2000);
+    let query = Query { engine: model.engine(), top: 5, no_filler: false };
     (Examiner::new(model, visits).ask(query, &cases).hit_rate(), cases.len())
 }
 
@@ -51,7 +51,8 @@ impl<'a> Examiner<'a> {
     }
 
     pub fn ask(&self, query: Query, cases: &[Case]) -> Answers {
-        let (number, mut microseconds) = (|step: &Step| self.numbers[step.page as usize], Vec::new());
+        let number = |step: &Step| self.numbers[step.page as usize];
+        let mut microseconds = Vec::new();
         let answer = |(seen, rest): &Case| {
             let pages: Vec<u32> = seen.iter().filter_map(number).collect();
             // The time on the current page is not known until it has been left.

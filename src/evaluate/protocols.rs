@@ -63,7 +63,8 @@ impl Experiment {
         if let Some(test) = &self.test {
             return (self.visits.select(|_| true), test.select(|_| true));
         }
-        let (mut places, mut share): (Vec<usize>, _) = ((0..self.visits.len()).collect(), Share::percent(80));
+        let mut places: Vec<usize> = (0..self.visits.len()).collect();
+        let mut share = Share::percent(80);
         if protocol == Protocol::Arsim {
             fastrand::Rng::with_seed(2004).shuffle(&mut places);
             share = Share::percent(70);
@@ -77,7 +78,8 @@ impl Experiment {
     }
 
     fn next_page(&self, train: &Visits, test: &Visits) -> Result<(String, Vec<Row>), MiningError> {
-        let (cases, top) = (steps_to_new_pages(test, self.max_cases), self.top.unwrap_or(5));
+        let cases = steps_to_new_pages(test, self.max_cases);
+        let top = self.top.unwrap_or(5);
         let all = [Engine::Blend, Engine::Wul, Engine::Apriori, Engine::Arsim];
         let row = |engine: Engine| {
             let (model, answers) =
@@ -95,7 +97,8 @@ impl Experiment {
     }
 
     fn awars(&self, train: &Visits, test: &Visits) -> Result<(String, Vec<Row>), MiningError> {
-        let (cases, mut rows): (Vec<_>, _) = (every_prefix(test).take(self.max_cases).collect(), Vec::new());
+        let cases: Vec<_> = every_prefix(test).take(self.max_cases).collect();
+        let mut rows = Vec::new();
         let sweep = self
             .recipe
             .min_confidence
@@ -120,8 +123,9 @@ impl Experiment {
         let cases = every_prefix(test).filter(|(seen, _)| seen.len() == WINDOW).filter_map(|(seen, rest)| {
             Some((seen, &rest[rest.iter().position(|step| seen.iter().all(|old| old.page != step.page))?..]))
         });
-        let (cases, top, mut rows): (Vec<_>, _, _) =
-            (cases.take(self.max_cases).collect(), self.top.unwrap_or(5), Vec::new());
+        let cases: Vec<_> = cases.take(self.max_cases).collect();
+        let top = self.top.unwrap_or(5);
+        let mut rows = Vec::new();
         let sweep = self
             .recipe
             .threshold

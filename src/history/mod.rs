@@ -62,7 +62,8 @@ impl Traffic {
         let number = |name| self.names.number(canonical(name).as_deref().unwrap_or(name));
         let numbers: Vec<u32> = more.names.iter().map(number).collect();
         for view in &mut more.views {
-            (view.page, view.source) = (numbers[view.page as usize], self.sources);
+            view.page = numbers[view.page as usize];
+            view.source = self.sources;
         }
         if self.views.is_empty() {
             self.views = more.views;
@@ -178,9 +179,10 @@ impl<'a> History<'a> {
                 self.imported.add_file(file, self.canonical);
             }
         }
-        let (mut traffic, mut reader) =
-            (self.imported, Reader { cleaner: Cleaner { key, ..Cleaner::default() }, ..Reader::default() });
-        let (imported, mut logs) = (traffic.views.len(), Vec::new());
+        let mut traffic = self.imported;
+        let mut reader = Reader { cleaner: Cleaner { key, ..Cleaner::default() }, ..Reader::default() };
+        let imported = traffic.views.len();
+        let mut logs = Vec::new();
         for path in logs_to_mine(self.data_dir)? {
             logs.extend(path.metadata().and_then(|file| file.modified()).map(|modified| (path, modified)));
         }

@@ -96,7 +96,8 @@ impl Blocks {
         loop {
             let available = self.text.fill_buf()?;
             let end = memchr::memchr2(b'\n', b'\r', available);
-            let (length, is_done) = (end.unwrap_or(available.len()), end.is_some() || available.is_empty());
+            let length = end.unwrap_or(available.len());
+            let is_done = end.is_some() || available.is_empty();
             let is_overlong = lines.len() >= 2 * BLOCK_BYTES;
             lines.extend_from_slice(&available[..if is_overlong { 0 } else { length }]);
             self.text.consume(length);

@@ -110,7 +110,9 @@ impl Reader {
     }
 
     fn read_blocks(&self, mut blocks: Blocks) -> io::Result<Batch> {
-        let (mut file, mut current, mut parsed) = (Batch::default(), blocks.next_few()?, Vec::new());
+        let mut file = Batch::default();
+        let mut current = blocks.next_few()?;
+        let mut parsed = Vec::new();
         while !(current.is_empty() && parsed.is_empty()) {
             // Reading and merging each need one thread, so they overlap with parsing.
             let merge = || parsed.into_iter().for_each(|batch| file.add(batch));
@@ -118,7 +120,8 @@ impl Reader {
                 current.par_iter().with_max_len(1).map(|block| self.parse_block(block)).collect::<Vec<_>>()
             };
             let (next, ((), batches)) = rayon::join(|| blocks.next_few(), || rayon::join(merge, parse));
-            (current, parsed) = (next?, batches);
+            current = next?;
+            parsed = batches;
         }
         for _ in 0..blocks.overlong_lines {
             file.tally.lines += 1;
@@ -128,8 +131,9 @@ impl Reader {
     }
 
     fn parse_block(&self, Block { directive, lines }: &Block) -> Batch {
-        let (mut batch, mut parser, mut name) =
-            (Batch::default(), Parser::new(self.template.as_ref()), String::new());
+        let mut batch = Batch::default();
+        let mut parser = Parser::new(self.template.as_ref());
+        let mut name = String::new();
         let _ = parser.parse(directive.trim_ascii(), |_| ());
         let mut start = 0;
         for end in memchr::memchr2_iter(b'\n', b'\r', lines).chain([lines.len()]) {

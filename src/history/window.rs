@@ -29,7 +29,8 @@ pub fn newest_logs_within(mut logs: Vec<(PathBuf, SystemTime)>, now: Seconds) ->
 /// The first `imported` views are imports, and the rest are from the proxy's own log.
 pub fn apply(views: &mut Vec<View>, imported: usize, now: Seconds, tally: &mut Tally) {
     let (imports, own) = views.split_at(imported);
-    let (import_end, own_end) = (newest(imports, now), newest(own, now));
+    let import_end = newest(imports, now);
+    let own_end = newest(own, now);
     let start = import_end.max(own_end).saturating_sub(WINDOW);
     let covered = covered_periods(own);
     // The time between an old import and the proxy's first day does not count. Otherwise the

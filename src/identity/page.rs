@@ -132,7 +132,8 @@ enum Spelling {
 
 /// By byte.
 const SPELLING: [Spelling; 256] = {
-    let (mut table, mut byte) = ([Spelling::Escaped; 256], 0u8);
+    let mut table = [Spelling::Escaped; 256];
+    let mut byte = 0u8;
     while byte < 128 {
         table[byte as usize] = match byte {
             b'a'..=b'z' | b'A'..=b'Z' | b'0'..=b'9' | b'-' | b'.' | b'_' | b'~' => Spelling::Literal,

@@ -143,7 +143,8 @@ impl Client {
         };
         // A proxy that does not say who its visitor is makes them all look like one.
         if let Some(address) = address {
-            (client.address, client.route) = (address.into(), Route::TrustedProxy);
+            client.address = address.into();
+            client.route = Route::TrustedProxy;
         }
         client
     }

@@ -18,8 +18,8 @@ pub fn settle_host<B>(request: &mut Request<B>) -> Result<(), (StatusCode, &'sta
         return Err((StatusCode::METHOD_NOT_ALLOWED, "This is not a forward proxy."));
     }
     let mut hosts = request.headers().get_all(HOST).iter().map(HeaderValue::as_bytes);
-    let (host, authority) =
-        (hosts.next(), request.uri().authority().map(|authority| authority.as_str().as_bytes()));
+    let host = hosts.next();
+    let authority = request.uri().authority().map(|authority| authority.as_str().as_bytes());
     // RFC 9112, section 3.2, and RFC 9113, section 8.3.1.
     match (host, authority) {
         _ if hosts.next().is_some() => return bad("The request has more than one Host."),
@@ -118,7 +118,8 @@ pub fn map_location<'a>(
 ) {
     let Some(location) = headers.get(LOCATION) else { return };
     // One character for each byte, so that the rest of the address goes back as it came.
-    let (text, host) = (encoding_rs::mem::decode_latin1(location.as_bytes()), client.host());
+    let text = encoding_rs::mem::decode_latin1(location.as_bytes());
+    let host = client.host();
     let text = if text.starts_with("//") { format!("{}:{text}", client.scheme()).into() } else { text };
     let (Ok(url), Some((_, rest))) = (Url::parse(&text), text.split_once("://")) else { return };
     let (authority, rest) = rest.split_at(rest.find(['/', '?', '#']).unwrap_or(rest.len()));

@@ -122,8 +122,9 @@ impl<'a> Relater<'a> {
             .take(MAX_LINKS)
             .for_each(|&target| add(target, strength(page, target as usize)));
         for &(list, place) in self.places[page].iter().take(MAX_REFERRERS) {
-            let (links, place, strength) =
-                (&self.links[list as usize], place as usize, strength(list as usize, page));
+            let links = &self.links[list as usize];
+            let place = place as usize;
+            let strength = strength(list as usize, page);
             if (list as usize) < self.listings.len() {
                 add(list, 0.6 * strength);
             }

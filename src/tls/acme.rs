@@ -80,7 +80,8 @@ impl Acme {
     /// Orders whatever is missing or due. The domains may differ from one call to the next.
     pub async fn renew_due(&mut self, settings: &Settings) {
         if *settings != self.settings {
-            (self.settings, self.retries) = (settings.clone(), BTreeMap::new());
+            self.settings = settings.clone();
+            self.retries = BTreeMap::new();
             self.install();
         }
         for domain in settings.domains.iter().map(|domain| domain.as_str()) {
@@ -183,7 +184,8 @@ fn renewal_time(certified: &CertifiedKey) -> Option<Seconds> {
             .or_else(|_| yasna::parse_der(&time, |reader| Ok(*reader.read_generalized_time()?.datetime())))
             .ok()
     };
-    let (start, end) = (time(0)?.unix_timestamp(), time(1)?.unix_timestamp());
+    let start = time(0)?.unix_timestamp();
+    let end = time(1)?.unix_timestamp();
     Some((start + (end - start) * 2 / 3).try_into().unwrap_or(Seconds::MAX))
 }
 
@@ -196,9 +198,10 @@ mod tests {
 
     #[test]
     fn renewal_is_two_thirds_into_a_certificates_life_in_either_form_of_time() {
-        let (mut wanted, key) = (rcgen::CertificateParams::default(), rcgen::KeyPair::generate().unwrap());
-        (wanted.not_before, wanted.not_after) =
-            (rcgen::date_time_ymd(2049, 12, 30), rcgen::date_time_ymd(2050, 1, 2));
+        let mut wanted = rcgen::CertificateParams::default();
+        let key = rcgen::KeyPair::generate().unwrap();
+        wanted.not_before = rcgen::date_time_ymd(2049, 12, 30);
+        wanted.not_after = rcgen::date_time_ymd(2050, 1, 2);
         let certified = super::certified_key(
             wanted.self_signed(&key).unwrap().pem().as_bytes(),
             key.serialize_pem().as_bytes(),

@@ -46,7 +46,8 @@ impl Certificates {
 impl ResolvesServerCert for Certificates {
     /// The first certificate that is valid for the name, or else the first of all.
     fn resolve(&self, hello: ClientHello<'_>) -> Option<Arc<CertifiedKey>> {
-        let (files, acme) = (self.from_files.load(), self.from_acme.load());
+        let files = self.from_files.load();
+        let acme = self.from_acme.load();
         let name = hello.server_name().and_then(|name| ServerName::try_from(name).ok());
         let fits = |certified: &&Arc<CertifiedKey>| {
             let leaf = certified.end_entity_cert().and_then(ParsedCertificate::try_from);

@@ -83,8 +83,8 @@ pub fn is_held_out(visitor: VisitorId, holdout: Share) -> bool {
 impl Effect {
     /// Counts one page view.
     pub fn count(&mut self, visitor: VisitorId, holdout: Share, time: Seconds, counts: Counts) {
-        let (day, group) =
-            (self.days.entry(time / DAY).or_default(), usize::from(is_held_out(visitor, holdout)));
+        let day = self.days.entry(time / DAY).or_default();
+        let group = usize::from(is_held_out(visitor, holdout));
         day.views += 1;
         day.groups[group].add(counts);
         if self.latest().is_none_or(|trial| trial.holdout != holdout) {
@@ -169,7 +169,8 @@ impl Trial {
     fn ratio(&self, parts: fn(&Counts) -> (u64, u64)) -> Comparison {
         let [(with_panel, first), (without_panel, second)] = self.groups.each_ref().map(|group| {
             let (above, below) = parts(&total(group));
-            let (ratio, below) = (above as f64 / below.max(1) as f64, below.max(1) as f64);
+            let ratio = above as f64 / below.max(1) as f64;
+            let below = below.max(1) as f64;
             let squares: f64 = group
                 .iter()
                 .map(parts)
@@ -177,7 +178,8 @@ impl Trial {
                 .sum();
             (ratio, squares * BUCKETS as f64 / (BUCKETS - 1) as f64 / below.powi(2))
         });
-        let (difference, margin) = (with_panel - without_panel, CRITICAL_VALUE * (first + second).sqrt());
+        let difference = with_panel - without_panel;
+        let margin = CRITICAL_VALUE * (first + second).sqrt();
         Comparison { with_panel, without_panel, interval: [difference - margin, difference + margin] }
     }
 }
@@ -195,10 +197,12 @@ mod tests {
     /// Visitors differ in how much they read, and some come back many times. With the panel,
     /// a reader goes on to one of its links with `lift` more chance.
     fn simulate(seed: u64, visitors: usize, lift: f64) -> Option<[Comparison; 2]> {
-        let (mut random, mut effect, holdout) =
-            (fastrand::Rng::with_seed(seed), Effect::default(), Share::percent(10));
+        let mut random = fastrand::Rng::with_seed(seed);
+        let mut effect = Effect::default();
+        let holdout = Share::percent(10);
         for _ in 0..visitors {
-            let (visitor, appetite) = (VisitorId(random.u64(..)), 0.2 + 0.5 * random.f64());
+            let visitor = VisitorId(random.u64(..));
+            let appetite = 0.2 + 0.5 * random.f64();
             let lift = if is_held_out(visitor, holdout) { 0.0 } else { lift };
             for _ in 0..[1, 1, 1, 2, 8][random.usize(..5)] {
                 let mut counts = Counts { visits: 1, pages: 1, offers: 1, follows: 0 };

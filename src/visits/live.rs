@@ -73,7 +73,8 @@ impl Visit {
         if continues_visit(other.last_seen, self.last_seen) {
             other.pages.retain(|page| !self.pages.contains(page));
             self.pages.splice(..0, other.pages);
-            (self.started, self.views) = (self.started.min(other.started), self.views.max(other.views));
+            self.started = self.started.min(other.started);
+            self.views = self.views.max(other.views);
             self.is_counted |= other.is_counted;
         }
         self.pages.drain(..self.pages.len().saturating_sub(MAX_PAGES_PER_VISIT));
@@ -83,14 +84,20 @@ impl Visit {
         if self.views == 0 || !continues_visit(self.last_seen, now) {
             *self = Self { started: now, ..Self::default() };
         }
-        let (follows, offers) = (self.offered.contains(&page).into(), (!offered.is_empty()).into());
+        let follows = self.offered.contains(&page).into();
+        let offers = (!offered.is_empty()).into();
         let visits = (offers > 0 && !std::mem::replace(&mut self.is_counted, true)).into();
-        let oldest = (self.pages.len() == MAX_PAGES_PER_VISIT).then_some(0);
-        self.pages.iter().position(|&seen| seen == page).or(oldest).map(|at| self.pages.remove(at));
+        if let Some(earlier) = self.pages.iter().position(|&seen| seen == page) {
+            self.pages.remove(earlier);
+        } else if self.pages.len() == MAX_PAGES_PER_VISIT {
+            self.pages.remove(0);
+        }
         // Most visits are one page.
         self.pages.reserve_exact(usize::from(self.pages.is_empty()));
         self.pages.push(page);
-        (self.last_seen, self.views, self.offered) = (now, self.views.saturating_add(1), offered);
+        self.last_seen = now;
+        self.views = self.views.saturating_add(1);
+        self.offered = offered;
         Counts { visits, pages: self.is_counted.into(), offers, follows }
     }
 }
@@ -185,15 +192,16 @@ mod tests {
 
     #[test]
     fn a_visit_ends_after_thirty_idle_minutes() {
-        let (sessions, visitor) = (LiveVisits::new(10), VisitorId(1));
-        sessions.record(visitor, page(1), [].into(), 0);
-        sessions.record(visitor, page(2), [].into(), 1800);
-        assert_eq!(sessions.visit(visitor, 3600).pages, [page(1), page(2)]);
-        assert_eq!(sessions.visit(visitor, 3601).pages, []);
-        sessions.record(visitor, page(3), [].into(), 3601);
-        assert_eq!(sessions.visit(visitor, 3601).pages, [page(3)]);
-        sessions.sweep(6000);
-        assert_eq!(sessions.count(), 0);
+        let visits = LiveVisits::new(10);
+        let visitor = VisitorId(1);
+        visits.record(visitor, page(1), [].into(), 0);
+        visits.record(visitor, page(2), [].into(), 1800);
+        assert_eq!(visits.visit(visitor, 3600).pages, [page(1), page(2)]);
+        assert_eq!(visits.visit(visitor, 3601).pages, []);
+        visits.record(visitor, page(3), [].into(), 3601);
+        assert_eq!(visits.visit(visitor, 3601).pages, [page(3)]);
+        visits.sweep(6000);
+        assert_eq!(visits.count(), 0);
     }
 
     #[test]
@@ -209,26 +217,26 @@ mod tests {
 
     #[test]
     fn a_visit_keeps_its_latest_pages() {
-        let sessions = LiveVisits::new(10);
+        let visits = LiveVisits::new(10);
         for number in 0..150 {
-            sessions.record(VisitorId(1), page(number), [].into(), 0);
+            visits.record(VisitorId(1), page(number), [].into(), 0);
         }
-        assert_eq!(sessions.visit(VisitorId(1), 0).pages, (50..150).map(page).collect::<Vec<_>>());
+        assert_eq!(visits.visit(VisitorId(1), 0).pages, (50..150).map(page).collect::<Vec<_>>());
     }
 
     #[test]
     fn a_flood_of_one_page_visits_does_not_evict_a_reader() {
-        let sessions = LiveVisits::new(20);
-        sessions.record(VisitorId(0), page(1), [].into(), 0);
-        sessions.record(VisitorId(0), page(2), [].into(), 0);
+        let visits = LiveVisits::new(20);
+        visits.record(VisitorId(0), page(1), [].into(), 0);
+        visits.record(VisitorId(0), page(2), [].into(), 0);
         for robot in 1..1000 {
-            sessions.record(VisitorId(robot), page(1), [].into(), 1000);
-            assert!(sessions.count() <= 20);
+            visits.record(VisitorId(robot), page(1), [].into(), 1000);
+            assert!(visits.count() <= 20);
             if robot % 50 == 0 {
-                sessions.sweep(1000);
-                assert_eq!(sessions.count(), 18);
+                visits.sweep(1000);
+                assert_eq!(visits.count(), 18);
             }
         }
-        assert_eq!(sessions.visit(VisitorId(0), 1000).pages.len(), 2);
+        assert_eq!(visits.visit(VisitorId(0), 1000).pages.len(), 2);
     }
 }

@@ -63,7 +63,8 @@ fn read_client<'a>(mut text: &'a [u8], record: &mut Record<'a>) -> Option<()> {
         let (first, after) = word(text);
         let words_after = after.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty()).count();
         if words_after > 2 && !first.ends_with(b",") && word(after).0 != b"-" {
-            (record.host, text) = (first, after);
+            record.host = first;
+            text = after;
         }
     }
     let (text, mut rest) = (text.trim_ascii_start(), text);
@@ -86,7 +87,8 @@ fn read_client<'a>(mut text: &'a [u8], record: &mut Record<'a>) -> Option<()> {
 pub fn read_request<'a>(request: &'a [u8], record: &mut Record<'a>) {
     let (method, target) = word(request);
     let protocol = memrchr(b' ', target).filter(|&space| target[space..].starts_with(b" HTTP/"));
-    (record.method, record.lacks_protocol) = (method, protocol.is_none());
+    record.method = method;
+    record.lacks_protocol = protocol.is_none();
     record.target = unescape(target[..protocol.unwrap_or(target.len())].trim_ascii());
 }
 
@@ -99,7 +101,8 @@ pub fn word(text: &[u8]) -> (&[u8], &[u8]) {
 /// where the line ends or another field could start.
 fn quoted(text: &[u8]) -> Option<(&[u8], &[u8])> {
     let text = text.trim_ascii_start().strip_prefix(b"\"")?;
-    let (mut from, mut first_candidate) = (0, None);
+    let mut from = 0;
+    let mut first_candidate = None;
     let split = |at: usize| (&text[..at], &text[at + 1..]);
     while let Some(at) = text.get(from..).and_then(|rest| memchr2(b'"', b'\\', rest)).map(|at| from + at) {
         from = at + if text[at] == b'\\' { 2 } else { 1 };

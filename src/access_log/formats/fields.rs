@@ -117,7 +117,8 @@ impl<'a> Fields<'a> {
         match (get(Field::Request), get(Field::Target)) {
             (Some(request), _) => read_request(request, &mut record),
             (None, Some(target)) => {
-                (record.method, record.target) = (get(Field::Method).unwrap_or(b"GET"), unescape(target));
+                record.method = get(Field::Method).unwrap_or(b"GET");
+                record.target = unescape(target);
                 if let Some(query) = get(Field::Query).filter(|_| !target.contains(&b'?')) {
                     record.target = Cow::Owned(
                         [&record.target, &b"?"[..], query.strip_prefix(b"?").unwrap_or(query)].concat(),

@@ -57,9 +57,12 @@ impl FromStr for Template {
             r"\$\{(\w+)\}|\$(\w+)|%[<>!\d,]*(?:\{([^}]*)\})?[<>]?([a-zA-Z])".parse().expect("a valid pattern")
         });
         let format = without_directive(text.trim());
-        let (mut pattern, mut variables, mut from) = (String::from("(?s-u)^"), Vec::new(), 0);
+        let mut pattern = String::from("(?s-u)^");
+        let mut variables = Vec::new();
+        let mut from = 0;
         for found in PLACEHOLDER.captures_iter(&format) {
-            let (whole, part) = (found.get_match(), |group| found.get(group).map(|part| part.as_str()));
+            let whole = found.get_match();
+            let part = |group| found.get(group).map(|part| part.as_str());
             let variable = part(1).or(part(2)).map_or_else(
                 || apache_variable(part(4).unwrap_or_default(), part(3)),
                 |name| Ok(name.to_owned()),

@@ -63,8 +63,10 @@ proptest! {
     fn any_written_line_is_one_line_and_reads_back(
         target in "/[^\\s]{0,30}", agent in "(?s)x.{0,30}", id: u64, time: u32, bytes: u32, prompted: bool,
     ) {
-        let (ident, mut text) = (Ident::Person(VisitorId(id)), Vec::new());
-        let (target, agent) = (target.as_bytes(), agent.as_bytes());
+        let ident = Ident::Person(VisitorId(id));
+        let mut text = Vec::new();
+        let target = target.as_bytes();
+        let agent = agent.as_bytes();
         Line {
             address: "2001:db8::7", ident, prompted, time, method: "GET", target, protocol: "HTTP/1.1",
             status: 200, bytes: bytes.into(), combined: Some([agent, agent]),

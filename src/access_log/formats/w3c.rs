@@ -18,7 +18,8 @@ impl Columns {
     }
 
     pub fn read<'a>(&self, mut line: &'a [u8], clock: &mut Clock) -> Result<Record<'a>, Malformed> {
-        let (mut fields, has_tabs) = (Fields::default(), line.contains(&b'\t'));
+        let mut fields = Fields::default();
+        let has_tabs = line.contains(&b'\t');
         for name in &self.0 {
             if line.is_empty() {
                 return Err(Malformed { format: NAME, field: "last column" });

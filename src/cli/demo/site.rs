@@ -50,7 +50,8 @@ impl SampleSite {
         let mut templates = Environment::new();
         templates.add_template("page.html", include_str!("page.html"))?;
         templates.add_template("picture.xml", include_str!("picture.svg"))?;
-        let (page, picture) = (templates.get_template("page.html")?, templates.get_template("picture.xml")?);
+        let page = templates.get_template("page.html")?;
+        let picture = templates.get_template("picture.xml")?;
         let sections = minijinja::Value::from_serialize(&site.sections);
         let mut files = vec![("/".to_owned(), HTML, page.render(context! { sections })?)];
         for section in &site.sections {

@@ -10,7 +10,8 @@ use crate::identity::visitor::VisitorId;
 const START: Seconds = 1_772_323_200;
 
 pub fn generate(site: &SampleSite, visits: usize) -> Vec<u8> {
-    let (mut random, mut log) = (fastrand::Rng::with_seed(1), Vec::new());
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut log = Vec::new();
     let articles: Vec<String> = site.articles().map(|(section, article)| section.path_of(article)).collect();
     for visit in 0..visits {
         let trail = &site.trails[random.usize(..site.trails.len())];
@@ -26,9 +27,11 @@ pub fn generate(site: &SampleSite, visits: usize) -> Vec<u8> {
                 _ => pages.push(page),
             }
         }
-        let (address, mut time) = (format!("2001:db8:{visit:x}::1"), START + visit as Seconds * 300);
+        let address = format!("2001:db8:{visit:x}::1");
+        let mut time = START + visit as Seconds * 300;
         for page in pages {
-            let (ident, target) = (Ident::Person(VisitorId(visit as u64)), page.as_bytes());
+            let ident = Ident::Person(VisitorId(visit as u64));
+            let target = page.as_bytes();
             Line {
                 address: &address,
                 ident,

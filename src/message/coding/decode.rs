@@ -91,8 +91,10 @@ impl Decoder {
             }
             Engine::Gzip(member) => inflate(member, input, output)?,
             Engine::Brotli(state) => {
-                let (mut read, mut written) = (0, 0);
-                let (unread, room) = (&mut input.len(), &mut output.len());
+                let mut read = 0;
+                let mut written = 0;
+                let unread = &mut input.len();
+                let room = &mut output.len();
                 match BrotliDecompressStream(
                     unread,
                     &mut read,
@@ -119,7 +121,8 @@ impl Decoder {
 }
 
 fn inflate(stream: &mut Decompress, input: &[u8], output: &mut [u8]) -> io::Result<(usize, usize, bool)> {
-    let (read, written) = (stream.total_in(), stream.total_out());
+    let read = stream.total_in();
+    let written = stream.total_out();
     let status = stream.decompress(input, output, FlushDecompress::None)?;
     Ok((
         (stream.total_in() - read) as usize,
@@ -139,7 +142,8 @@ pub fn decode_whole(coding: Coding, mut input: &[u8], limit: usize) -> io::Resul
     if let Some(bytes) = (coding == Coding::Gzip).then(|| gunzip_one_member(input, limit)).flatten() {
         return Ok(Decoded { bytes, complete: true });
     }
-    let (mut decoder, mut bytes) = (Decoder::new(coding)?, Vec::new());
+    let mut decoder = Decoder::new(coding)?;
+    let mut bytes = Vec::new();
     while bytes.len() <= limit && decoder.step(&mut input, &mut bytes)? {}
     Ok(Decoded { complete: decoder.is_complete() && input.is_empty(), bytes })
 }

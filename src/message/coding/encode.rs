@@ -26,7 +26,8 @@ pub enum Encoder {
 
 impl Encoder {
     pub fn new(coding: Coding) -> io::Result<Self> {
-        let (output, level) = (Vec::new(), Compression::new(GZIP_LEVEL));
+        let output = Vec::new();
+        let level = Compression::new(GZIP_LEVEL);
         Ok(match coding {
             Coding::Identity => Self::Identity(output),
             Coding::Gzip => Self::Gzip(GzEncoder::new(output, level)),

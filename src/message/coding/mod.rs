@@ -52,7 +52,8 @@ impl Accepted {
     /// The codings that a request accepts. Drops from the request those that cannot be decoded
     /// here, such as the dictionary codings.
     pub fn negotiate(headers: &mut HeaderMap) -> Self {
-        let (mut accepted, mut unknown) = (Self::default(), false);
+        let mut accepted = Self::default();
+        let mut unknown = false;
         for member in members(headers, ACCEPT_ENCODING) {
             let refused = || parameter(member, "q").is_some_and(|q| q.parse() == Ok(0.0));
             match Self::coding_of(member) {

@@ -90,7 +90,8 @@ pub async fn serve(
         opened = Box::pin(handshake(socket, address.ip().to_canonical(), admission, tls)) => opened?,
         Ok(()) = draining.changed() => return Ok(()),
     };
-    let (stream, peer) = (TokioIo::new(stream), Arc::new(peer));
+    let stream = TokioIo::new(stream);
+    let peer = Arc::new(peer);
     if is_http2 {
         let service = service_fn(move |request| handler.handle(request, &peer));
         let connection = Box::pin(http2_builder(&limits).serve_connection(stream, service));
@@ -101,7 +102,8 @@ pub async fn serve(
     }
     let service = service_fn(move |request: Request<Incoming>| {
         backlog.ends_by_closing.store(request.version() == http::Version::HTTP_10, Relaxed);
-        let (response, backlog) = (handler.handle(request, &peer), backlog.clone());
+        let response = handler.handle(request, &peer);
+        let backlog = backlog.clone();
         async move { response.await.map(|response| response.map(|body| Paced::new(body, backlog))) }
     });
     let connection = pin!(http1_builder(&limits).serve_connection(stream, service).with_upgrades());

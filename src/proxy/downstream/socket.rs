@@ -147,8 +147,9 @@ impl Drop for Socket {
     fn drop(&mut self) {
         if let Some(stream) = self.stream.take_if(|_| self.backlog.needs_reset()) {
             let _ = stream.set_zero_linger();
-        } else if let (Some(stream), false, Ok(runtime)) =
-            (self.stream.take(), self.peer_closed, tokio::runtime::Handle::try_current())
+        } else if !self.peer_closed
+            && let Some(stream) = self.stream.take()
+            && let Ok(runtime) = tokio::runtime::Handle::try_current()
         {
             runtime.spawn(linger(stream));
         }

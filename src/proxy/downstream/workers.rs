@@ -19,7 +19,8 @@ impl Workers {
         let (released, alive) = watch::channel(());
         let start = |number| {
             let runtime = Builder::new_current_thread().enable_all().build()?;
-            let (handle, released) = (runtime.handle().clone(), released.clone());
+            let handle = runtime.handle().clone();
+            let released = released.clone();
             std::thread::Builder::new()
                 .name(format!("proxy-{number}"))
                 .spawn(move || runtime.block_on(released.closed()))?;

@@ -118,7 +118,8 @@ impl Origin {
         let first = private.as_ref().map_or(first, |&(place, _)| place);
         let mut may_repeat = request.method().is_idempotent() && request.body().is_empty();
         let allow_http2 = private.is_none() && !request.headers().contains_key(UPGRADE);
-        let (mut unreachable, mut attempts) = (0, 0);
+        let mut unreachable = 0;
+        let mut attempts = 0;
         loop {
             let server = &self.servers[(first + attempts) % self.servers.len()];
             let pool = match &private {
@@ -164,7 +165,8 @@ impl Origin {
         if count == 1 {
             return 0;
         }
-        let (turn, now) = (self.turn.fetch_add(1, Relaxed) % count, now());
+        let turn = self.turn.fetch_add(1, Relaxed) % count;
+        let now = now();
         (turn..turn + count)
             .find(|at| self.servers[at % count].resting_until.load(Relaxed).wrapping_sub(now + 1) >= REST)
             .unwrap_or(turn)
@@ -200,7 +202,8 @@ impl OriginServer {
             self.address_for_http2(&mut request);
         }
         connection.timer.as_mut().reset(Instant::now() + self.limits.first_byte.min(self.limits.idle));
-        let (started, mut exchange) = (Instant::now(), pin!(connection.send(request)));
+        let started = Instant::now();
+        let mut exchange = pin!(connection.send(request));
         let outcome = poll_fn(|cx| {
             connection.drive(cx);
             if let Poll::Ready(outcome) = connection.poll(cx, |cx| exchange.as_mut().poll(cx)) {
@@ -223,7 +226,8 @@ impl OriginServer {
                 Err((Failure::UploadBroken, false).into())
             }
             Err(mut error) => {
-                let (is_unsent, error) = (error.take_message().is_some(), error.into_error());
+                let is_unsent = error.take_message().is_some();
+                let error = error.into_error();
                 let is_unheard = is_unsent || is_refused(&error);
                 Err((Failure::Exchange(error), is_unheard).into())
             }

@@ -146,7 +146,9 @@ impl Drop for Source {
     fn drop(&mut self) {
         let unread =
             self.body.take().filter(|body| self.is_http2 && !body.is_end_stream() && !self.progress.broken);
-        if let (Some(mut body), Ok(runtime)) = (unread, tokio::runtime::Handle::try_current()) {
+        if let Some(mut body) = unread
+            && let Ok(runtime) = tokio::runtime::Handle::try_current()
+        {
             runtime
                 .spawn(timeout(MAX_DISCARDING, async move { while let Some(Ok(_)) = body.frame().await {} }));
         }
