@@ -223,6 +223,22 @@ fn visits_and_counts_survive_a_restart() {
 }
 
 #[test]
+fn links_count_as_offered_only_where_the_page_could_take_them() {
+    for config in ["", "holdout = '100%'"] {
+        let (origin, proxy) = Proxy::with_panel(config);
+        origin.set("/case", Reply::html("<html><meta name=awars content=no-panel><body></body>"));
+        let response = proxy.assert_no_panel("opted_out", || proxy.visit(1, "/case", &[]));
+        assert_eq!(response.header("cache-control"), None);
+        proxy.visit(1, "/a", &[]);
+        let overview = proxy.ask_admin("GET", "/api/overview", &[]);
+        let overview: serde_json::Value = serde_json::from_slice(&overview.body).unwrap();
+        let today = overview["traffic"]["days"].as_array().unwrap().last().unwrap();
+        assert_eq!(today[if config.is_empty() { "follow_rate" } else { "holdout_follow_rate" }], 0.0);
+        assert!(!proxy.stop().read("awars-data/access.log").contains(".p - ["));
+    }
+}
+
+#[test]
 fn the_report_finds_the_effect_of_a_panel_that_readers_follow() {
     let (_origin, proxy) = Proxy::with_panel("holdout = '50%'");
     assert!(proxy.folder.run("report").contains("too little data"));

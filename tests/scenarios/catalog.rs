@@ -256,6 +256,19 @@ fn panels_appear_on_a_site_that_answers_only_to_its_own_name() {
 }
 
 #[test]
+fn a_sitemap_counts_under_any_of_the_sites_names() {
+    let origin = Origin::with_pages(&["/a"]);
+    let locations = "http://site.test/bare\nhttp://old.test/former\nhttp://shop.site.test/foreign";
+    origin.set("/sitemap.xml", Reply::file("text/plain", locations));
+    for page in ["/bare", "/former", "/foreign"] {
+        origin.set(page, Reply::page(page, ""));
+    }
+    let config = "public_url = 'http://www.site.test'\nhosts = ['old.test']";
+    let proxy = Folder::trained(config, &["/a /bare /former /foreign"]).serve_ready(&origin);
+    assert_eq!(recommended(&proxy), ["/bare", "/former"]);
+}
+
+#[test]
 fn a_restart_does_not_begin_empty() {
     let (origin, proxy) = Proxy::with_panel("");
     let folder = proxy.stop();

@@ -57,6 +57,29 @@ fn faults_of_the_site_are_found() {
 }
 
 #[test]
+fn one_reason_for_no_panel_hides_no_other() {
+    let (origin, folder) = (Origin::empty(), Folder::new());
+    origin
+        .set("/", Reply::page("Home", "").with("Cache-Control: no-transform").with("X-Robots-Tag: noindex"));
+    folder.write("proxy.toml", "panel.log_only = true\npanel.hide_on = ['/']");
+    let said = folder.output(&format!("check --listen 0 --origin {}", origin.url()), b"").stdout;
+    let said = String::from_utf8(said).unwrap();
+    assert!(
+        said.contains("no-transform") && said.contains("says noindex") && said.lines().count() == 4,
+        "{said}"
+    );
+}
+
+#[test]
+fn an_authoritys_certificate_at_the_origin_gets_a_fix_of_its_own() {
+    let (authority, folder) = (Authority::new(), Folder::new());
+    folder.write("proxy.toml", "origin_ca = 'own.pem'");
+    folder.write("own.pem", authority.pem());
+    let origin = format!("--origin https://localhost:{}", authority.self_signed_origin().address.port());
+    assert!(problem(&folder, &origin).contains("CA:FALSE"));
+}
+
+#[test]
 fn faults_of_the_set_up_are_found() {
     let (origin, folder) = (Authority::new().origin("localhost"), Folder::new());
     assert!(problem(&folder, "--origin http://127.0.0.1:1").contains("Start the site"));

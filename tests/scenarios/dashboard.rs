@@ -39,6 +39,22 @@ fn the_api_gives_only_public_links_with_their_evidence() {
 }
 
 #[test]
+fn the_dashboard_gives_the_proxys_own_reason_for_no_panel() {
+    let origin = Origin::with_pages(&["/a", "/b", "/alone", "/hidden"]);
+    let proxy =
+        Folder::trained("panel.hide_on = ['/hidden']", &["/a /b", "/alone", "/hidden"]).serve_ready(&origin);
+    for (page, reason, words) in [
+        ("/alone", "no_links", "no public, unseen page goes with it"),
+        ("/hidden", "excluded", "the configuration excludes it"),
+    ] {
+        proxy.assert_no_panel(reason, || proxy.visit(1, page, &[]));
+        assert_eq!(api(&proxy, &format!("page?page={page}"))["no_panel"], words);
+    }
+    assert_eq!(api(&proxy, "recommend?page=/a")["no_panel"], Value::Null);
+    assert_eq!(api(&proxy, "recommend?page=/b&page=/a")["no_panel"], "no public, unseen page goes with it");
+}
+
+#[test]
 fn titles_and_addresses_stay_text() {
     let target = "/b?q='><i>";
     let origin = Origin::with_pages(&["/a", "/b?q='%3E%3Ci%3E"]);

@@ -1,6 +1,6 @@
 //! The loop from visits to panels, with nothing but `serve`.
 
-use crate::support::{Folder, Origin, Proxy, wait_until};
+use crate::support::{Folder, Origin, Proxy, Reply, wait_until};
 
 #[test]
 fn serve_alone_learns_from_its_own_traffic() {
@@ -47,6 +47,31 @@ fn an_old_import_keeps_counting_when_serve_mines_by_itself() {
     proxy.visit(1, "/c", &[]);
     proxy.wait_for_metric("model_visits", 3);
     assert_eq!(proxy.folder.run("recommend /a --top 1"), "/b\n");
+}
+
+#[test]
+fn evaluate_reads_the_history_as_mining_does() {
+    let origin = Origin::with_pages(&["/a", "/b", "/old"]);
+    origin.set("/old", Reply::redirect(301, "/b"));
+    let folder = Folder::new();
+    // The later visits, on which it is tested, reach `/b` under its old address.
+    folder.write("visits", "/a /b\n".repeat(40) + &"/a /old\n".repeat(10));
+    folder.run("mine visits --input-format sessions");
+    let folder = folder.serve_ready(&origin).stop();
+    let sections: serde_json::Value =
+        serde_json::from_str(&folder.run("evaluate --engine blend --format json")).unwrap();
+    assert_eq!(sections[0]["rows"][0]["hit_rate"], 1.0);
+}
+
+#[test]
+fn the_demo_mines_by_its_configuration() {
+    let rules = |config: &str| {
+        let folder = Folder::new();
+        folder.write("demo.toml", config);
+        let mut command = folder.command("demo --listen 0 --admin 0 --config demo.toml");
+        Proxy::start(folder, &mut command).metric("model_rules")
+    };
+    assert!(rules("mining.min_duration = '100s'") < rules("") / 2);
 }
 
 #[test]

@@ -79,6 +79,20 @@ fn a_colleague_who_goes_on_from_a_page_of_their_own_does_not_get_the_readers_pan
 }
 
 #[test]
+fn a_referrer_is_the_sites_own_under_any_of_its_names() {
+    let (_origin, proxy) = two_audiences("public_url = 'http://site.test'\nhosts = ['old.test']");
+    let general = proxy.visit(0, "/hub", &[]).links();
+    for (person, host) in [(1, "www.site.test"), (2, "OLD.test:8080")] {
+        proxy.visit(person, "/a", &[]);
+        assert_eq!(
+            proxy.visit(person, "/hub", &[&format!("Referer: http://{host}/c")]).links(),
+            general,
+            "{host}"
+        );
+    }
+}
+
+#[test]
 fn visitors_behind_an_untrusted_proxy_get_no_personal_panel() {
     let (_origin, proxy) = two_audiences("trusted_proxies = []");
     proxy.visit(1, "/a", &["X-Forwarded-For: 192.0.2.9"]);

@@ -44,24 +44,35 @@ impl Authority {
 
     pub fn server(&self, host: &str) -> ServerConfig {
         let (certificate, key) = self.issue(host);
-        let (chain, key) = (
-            vec![CertificateDer::from_pem_slice(certificate.as_bytes()).unwrap()],
-            PrivateKeyDer::from_pem_slice(key.as_bytes()),
-        );
-        let builder = ServerConfig::builder_with_provider(default_provider().into())
-            .with_safe_default_protocol_versions()
-            .unwrap();
-        builder.with_no_client_auth().with_single_cert(chain, key.unwrap()).unwrap()
+        server_with(&certificate, &key)
     }
 
-    /// It hangs up without TLS's closing notice, as many servers do.
     pub fn origin(&self, host: &str) -> Origin {
-        let config = Arc::new(self.server(host));
-        let wrap = move |stream| {
-            Connection::new(StreamOwned::new(ServerConnection::new(config.clone()).unwrap(), stream))
-        };
-        Origin::listening(TcpListener::bind("127.0.0.1:0").unwrap(), wrap)
+        origin_with(self.server(host))
     }
+
+    /// An origin that shows the authority's own certificate, as one made by `openssl req -x509` does.
+    pub fn self_signed_origin(&self) -> Origin {
+        origin_with(server_with(&self.pem(), &self.0.key().serialize_pem()))
+    }
+}
+
+fn server_with(certificate_pem: &str, key_pem: &str) -> ServerConfig {
+    let chain = vec![CertificateDer::from_pem_slice(certificate_pem.as_bytes()).unwrap()];
+    let key = PrivateKeyDer::from_pem_slice(key_pem.as_bytes()).unwrap();
+    let builder = ServerConfig::builder_with_provider(default_provider().into())
+        .with_safe_default_protocol_versions()
+        .unwrap();
+    builder.with_no_client_auth().with_single_cert(chain, key).unwrap()
+}
+
+/// It hangs up without TLS's closing notice, as many servers do.
+fn origin_with(config: ServerConfig) -> Origin {
+    let config = Arc::new(config);
+    let wrap = move |stream| {
+        Connection::new(StreamOwned::new(ServerConnection::new(config.clone()).unwrap(), stream))
+    };
+    Origin::listening(TcpListener::bind("127.0.0.1:0").unwrap(), wrap)
 }
 
 pub fn client(root_pem: &str) -> ClientConfig {
