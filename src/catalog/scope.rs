@@ -2,7 +2,7 @@
 
 use url::{Position, Url};
 
-use crate::identity::hosts::{SiteHosts, is_same_site};
+use crate::identity::hosts::SiteHosts;
 use crate::identity::page::Page;
 use crate::identity::site_url::SiteUrl;
 
@@ -22,7 +22,7 @@ impl Scope {
     /// Like [`Self::page_of`], but also gives the pages outside the site's sub-path.
     pub fn page_on_host(&self, url: &Url) -> Option<Page> {
         let host = url.host_str()?;
-        let has_site_name = is_same_site(host, self.site.host()) || self.hosts.contains(host);
+        let has_site_name = host == self.site.host() || self.hosts.has_name(host);
         let has_site_port = url.port_or_known_default() == Some(self.site.port())
             || url.port().is_none() && self.site.url().port().is_none();
         let is_here = has_site_name && has_site_port || self.origin.is_server_of(url, Some(self.site.host()));
@@ -55,23 +55,21 @@ mod tests {
     #[test]
     fn a_link_is_on_the_site_under_any_of_its_names() {
         let is_on_site = |link: &str| scope().page_of(&link.parse().unwrap()).is_some();
-        for base in
-            ["https://example.com", "http://www.example.com", "https://example.org", "http://localhost:3000"]
-        {
+        for base in ["http://www.example.com", "https://example.org", "http://localhost:3000"] {
             assert!(is_on_site(&format!("{base}/docs/a")), "{base}");
         }
         for base in
-            ["https://shop.example.com", "https://example.com:8443", "ftp://example.com", "http://localhost"]
+            ["https://example.com", "https://example.org:8443", "ftp://example.org", "http://localhost"]
         {
             assert!(!is_on_site(&format!("{base}/docs/a")), "{base}");
         }
-        assert!(!is_on_site("https://example.com/blog/a"));
+        assert!(!is_on_site("https://example.org/blog/a"));
     }
 
     #[test]
     fn a_redirect_to_another_of_its_names_is_not_followed() {
         let target = |url: &str| scope().redirect_target(&url.parse().unwrap());
         assert_eq!(target("https://www.example.com/en/"), Page::parse("/en/"));
-        assert_eq!(target("https://example.com/en/"), None);
+        assert_eq!(target("https://example.org/en/"), None);
     }
 }

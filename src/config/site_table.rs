@@ -10,7 +10,7 @@ use super::{ConfigFile, SiteConfig};
 use crate::augment::Personalize;
 use crate::base::data_dir::DataDir;
 use crate::base::values::{list, optional};
-use crate::identity::hosts::{SiteHosts, normal_name};
+use crate::identity::hosts::SiteHosts;
 use crate::identity::site_url::SiteUrl;
 use crate::message::host::Host;
 use crate::model::Share;
@@ -69,7 +69,7 @@ impl ConfigFile {
     pub fn select(&self, name: Option<&str>) -> Result<SiteConfig> {
         let sites = self.sites()?;
         let is_meant = |site: &&SiteConfig| match name {
-            Some(name) => site.hosts.names().any(|host| host == normal_name(name)),
+            Some(name) => site.hosts.has_name(name),
             None => sites.len() == 1 || site.is_top_level,
         };
         let names = || sites.iter().map(SiteConfig::name).collect::<Vec<_>>().join(", ");

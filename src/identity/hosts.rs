@@ -26,7 +26,13 @@ impl SiteHosts {
         self.0.is_empty()
     }
 
-    /// Whether a page at `host` is a page of this site.
+    /// Whether the owner has given the site this very name. Ask this where a wrong yes could expose a
+    /// page, since a name with `www.` may be another site's.
+    pub fn has_name(&self, host: &str) -> bool {
+        self.names().any(|name| name.eq_ignore_ascii_case(bare_name(host)))
+    }
+
+    /// Whether a request for `host`, or one that comes from it, is taken to be this site's.
     pub fn contains(&self, host: &str) -> bool {
         self.names().any(|name| is_same_site(name, host))
     }
@@ -98,6 +104,8 @@ mod tests {
     #[test]
     fn choosing_among_sites_keeps_www_apart() {
         assert_eq!(normal_name("WWW.Example.com.:443"), "www.example.com");
+        let hosts = SiteHosts::new(["example.com"]);
+        assert!(hosts.has_name("Example.com.:443") && !hosts.has_name("www.example.com"));
     }
 
     #[test]

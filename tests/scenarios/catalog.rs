@@ -256,16 +256,16 @@ fn panels_appear_on_a_site_that_answers_only_to_its_own_name() {
 }
 
 #[test]
-fn a_sitemap_counts_under_any_of_the_sites_names() {
+fn a_sitemap_counts_under_each_name_that_the_owner_has_given_the_site() {
     let origin = Origin::with_pages(&["/a"]);
-    let locations = "http://site.test/bare\nhttp://old.test/former\nhttp://shop.site.test/foreign";
+    let locations = "http://www.site.test/own\nhttp://old.test/former\nhttp://site.test/foreign";
     origin.set("/sitemap.xml", Reply::file("text/plain", locations));
-    for page in ["/bare", "/former", "/foreign"] {
+    for page in ["/own", "/former", "/foreign"] {
         origin.set(page, Reply::page(page, ""));
     }
     let config = "public_url = 'http://www.site.test'\nhosts = ['old.test']";
-    let proxy = Folder::trained(config, &["/a /bare /former /foreign"]).serve_ready(&origin);
-    assert_eq!(recommended(&proxy), ["/bare", "/former"]);
+    let proxy = Folder::trained(config, &["/a /own /former /foreign"]).serve_ready(&origin);
+    assert_eq!(recommended(&proxy), ["/own", "/former"]);
 }
 
 #[test]
