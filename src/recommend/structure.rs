@@ -12,6 +12,18 @@ const FILLER: f32 = 0.3;
 const MAX_LINKS: usize = 150;
 const MAX_REFERRERS: usize = 30;
 
+// What each kind of evidence adds to a score, where the strongest link from the page adds 1.
+const LINK_TO_PAGE: f32 = 0.6;
+const BESIDE_IN_LIST: f32 = 0.3;
+const NEXT_PAGE: f32 = 0.05;
+const PREVIOUS_PAGE: f32 = 0.025;
+const SAME_TITLE_WORDS: f32 = 0.2;
+const SAME_PROSE_WORDS: f32 = 0.35;
+const NEARBY_IN_FOLDER: f32 = 0.005;
+/// Manuals link each page to the one before and after it, whatever those are about.
+const PAGING_FACTOR: f32 = 0.3;
+const SAME_FOLDER_FACTOR: f32 = 1.5;
+
 #[derive(Default)]
 pub struct Structure {
     is_site_wide: Vec<bool>,
@@ -85,7 +97,12 @@ impl<'a> Relater<'a> {
             .flat_map(|(links, list)| links.iter().zip(0..).map(move |(&page, place)| (page, (list, place))));
         let places = Lists::grouped(listings.len(), places);
         let previous = next.transposed(listings.len());
-        let folders = folders(&listings.iter().map(|listing| listing.page.as_str()).collect::<Vec<_>>());
+        let pages: Vec<&str> = listings.iter().map(|listing| listing.page.as_str()).collect();
+        let mut folders = folders(&pages);
+        // A reader of a page has no use for the index above it.
+        for (folder, listing) in folders.iter_mut().zip(listings) {
+            folder.take_if(|folder| listing.page.path().strip_suffix('/') == Some(folder));
+        }
         Self { listings, links, places, next, previous, folders, titles, prose }
     }
 
@@ -103,61 +120,71 @@ impl<'a> Relater<'a> {
 
     /// `scores` is scratch space, all zero before and after.
     fn related_to(&self, page: usize, nearby: &[u32], scores: &mut [f32]) -> Vec<ListingId> {
-        let mut found = Vec::new();
-        let mut add = |other: u32, score: f32| {
-            found.extend((scores[other as usize] == 0.0).then_some(other));
+        let mut others = Vec::new();
+        self.gather_evidence(page, nearby, |other, score| {
+            if scores[other as usize] == 0.0 {
+                others.push(other as usize);
+            }
             scores[other as usize] += score;
-        };
-        // A link says more the fewer links its page has, and the fewer pages link to its target.
-        let strength = |from: usize, to: usize| {
-            // Manuals link each page to the one before and after it, whatever those are about.
-            let is_paging = [self.next, &self.previous]
-                .iter()
-                .any(|pages| pages.get(from).is_some_and(|pages| pages.contains(&(to as u32))));
-            ((self.links[from].len() * self.places[to].len()) as f32).sqrt().recip()
-                * if is_paging { 0.3 } else { 1.0 }
-        };
-        self.links[page]
-            .iter()
-            .take(MAX_LINKS)
-            .for_each(|&target| add(target, strength(page, target as usize)));
+        });
+        let mut ranked = Vec::with_capacity(others.len());
+        for other in others {
+            let score = std::mem::take(&mut scores[other]);
+            if other != page && self.listings[other].withheld.is_none() {
+                let factor = if self.share_folder(page, other) { SAME_FOLDER_FACTOR } else { 1.0 };
+                ranked.push((score * factor, ListingId::at(other)));
+            }
+        }
+        ranked.sort_unstable_by(|a, b| b.0.total_cmp(&a.0).then(a.1.cmp(&b.1)));
+        let least = ranked.first().map_or(0.0, |&(best, _)| best * FILLER);
+        let good = ranked.iter().take_while(|&&(score, _)| score >= least);
+        good.take(RELATED_PAGES).map(|&(_, other)| other).collect()
+    }
+
+    /// Calls `add` with another page and a score, for each piece of evidence.
+    fn gather_evidence(&self, page: usize, nearby: &[u32], mut add: impl FnMut(u32, f32)) {
+        for &target in self.links[page].iter().take(MAX_LINKS) {
+            add(target, self.link_strength(page, target as usize));
+        }
         for &(list, place) in self.places[page].iter().take(MAX_REFERRERS) {
             let links = &self.links[list as usize];
             let place = place as usize;
-            let strength = strength(list as usize, page);
+            let strength = self.link_strength(list as usize, page);
+            // The last list is the menu, which is no page.
             if (list as usize) < self.listings.len() {
-                add(list, 0.6 * strength);
+                add(list, LINK_TO_PAGE * strength);
             }
-            let beside =
-                (place.saturating_sub(2)..links.len().min(place + 3)).filter(|&other| other != place);
-            beside.for_each(|other| add(links[other], 0.3 * strength / other.abs_diff(place) as f32));
+            for beside in
+                (place.saturating_sub(2)..links.len().min(place + 3)).filter(|&other| other != place)
+            {
+                add(links[beside], BESIDE_IN_LIST * strength / beside.abs_diff(place) as f32);
+            }
         }
-        self.next[page].iter().for_each(|&next| add(next, 0.05));
-        self.previous[page].iter().take(2).for_each(|&previous| add(previous, 0.025));
-        self.titles.likeness(page).for_each(|(other, likeness)| add(other, 0.2 * likeness));
-        self.prose.likeness(page).for_each(|(other, likeness)| add(other, 0.35 * likeness));
-        let own_folder = self.folders[page];
-        let shares_folder = |other: u32| own_folder.is_some() && self.folders[other as usize] == own_folder;
-        nearby.iter().filter(|&&other| shares_folder(other)).for_each(|&other| add(other, 0.005));
+        for &next in &self.next[page] {
+            add(next, NEXT_PAGE);
+        }
+        for &previous in self.previous[page].iter().take(2) {
+            add(previous, PREVIOUS_PAGE);
+        }
+        for (other, likeness) in self.titles.likeness(page) {
+            add(other, SAME_TITLE_WORDS * likeness);
+        }
+        for (other, likeness) in self.prose.likeness(page) {
+            add(other, SAME_PROSE_WORDS * likeness);
+        }
+        for &other in nearby.iter().filter(|&&other| self.share_folder(page, other as usize)) {
+            add(other, NEARBY_IN_FOLDER);
+        }
+    }
 
-        let scored = |other: u32| {
-            (
-                std::mem::take(&mut scores[other as usize]) * if shares_folder(other) { 1.5 } else { 1.0 },
-                other,
-            )
-        };
-        let mut found: Vec<(f32, u32)> = found
-            .into_iter()
-            .map(scored)
-            .filter(|&(_, other)| other as usize != page && self.listings[other as usize].withheld.is_none())
-            .collect();
-        found.sort_unstable_by(|a, b| b.0.total_cmp(&a.0).then(a.1.cmp(&b.1)));
-        let least = found.first().map_or(0.0, |&(best, _)| best * FILLER);
-        found
-            .iter()
-            .take_while(|&&(score, _)| score >= least)
-            .take(RELATED_PAGES)
-            .map(|&(_, other)| ListingId::at(other as usize))
-            .collect()
+    /// A link says more the fewer links its page has, and the fewer pages link to its target.
+    fn link_strength(&self, from: usize, to: usize) -> f32 {
+        let leads_there = |lists: &Lists| lists.get(from).is_some_and(|pages| pages.contains(&(to as u32)));
+        let factor = if leads_there(self.next) || leads_there(&self.previous) { PAGING_FACTOR } else { 1.0 };
+        ((self.links[from].len() * self.places[to].len()) as f32).sqrt().recip() * factor
+    }
+
+    fn share_folder(&self, page: usize, other: usize) -> bool {
+        self.folders[page].is_some() && self.folders[page] == self.folders[other]
     }
 }
