@@ -3,6 +3,7 @@
 use bytes::Bytes;
 use http::header::LOCATION;
 use http::{Response, StatusCode};
+use strum::{EnumString, IntoStaticStr};
 
 use super::parameters::Parameters;
 use super::{Refused, SiteHandle};
@@ -11,61 +12,61 @@ use crate::catalog::{Hint, Message};
 use crate::identity::page::Page;
 use crate::proxy::refusal;
 
-pub struct Done {
-    action: String,
-    page: Option<Page>,
-    pub message: &'static str,
+/// Each is a POST to its name.
+#[derive(Clone, Copy, PartialEq, EnumString, IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
+pub(super) enum Action {
+    Mine,
+    Recheck,
+    PanelOff,
+    PanelOn,
 }
 
-pub fn message(action: &str) -> Option<&'static str> {
-    Some(match action {
-        "mine" => "Mining has been started.",
-        "recheck" => "The page will be fetched again in a moment, if anyone could find it.",
-        "panel-off" => "The panel is off, and stays off across restarts.",
-        "panel-on" => "The panel is on.",
-        _ => return None,
-    })
-}
-
-/// `None` if there is no such action.
-pub fn perform(site: &SiteHandle, action: &str, parameters: &Parameters) -> Option<Result<Done, Refused>> {
-    let done = Done { action: action.into(), page: None, message: message(action)? };
-    let failed = |fault: &dyn std::fmt::Display| Refused(StatusCode::SERVICE_UNAVAILABLE, fault.to_string());
-    Some(match action {
-        "mine" => {
-            site.control.ask_for_mining();
-            Ok(done)
+impl Action {
+    pub fn message(self) -> &'static str {
+        match self {
+            Self::Mine => "Mining has been started.",
+            Self::Recheck => "The page will be fetched again in a moment, if anyone could find it.",
+            Self::PanelOff => "The panel is off, and stays off across restarts.",
+            Self::PanelOn => "The panel is on.",
         }
-        "recheck" => parameters.page().and_then(|page| {
-            if site.control.tell_catalog(Message::Hint(Hint::Recheck(page.clone()))) {
-                Ok(Done { page: Some(page), ..done })
-            } else {
-                Err(failed(&"The catalog is busy. Try again shortly."))
+    }
+
+    /// Returns the page that it was about, if any.
+    pub fn perform(self, site: &SiteHandle, parameters: &Parameters) -> Result<Option<Page>, Refused> {
+        let unavailable = |why: String| Refused(StatusCode::SERVICE_UNAVAILABLE, why);
+        match self {
+            Self::Mine => site.control.ask_for_mining(),
+            Self::Recheck => {
+                let page = parameters.page()?;
+                if !site.control.tell_catalog(Message::Hint(Hint::Recheck(page.clone()))) {
+                    return Err(unavailable("The catalog is busy. Try again shortly.".into()));
+                }
+                return Ok(Some(page));
             }
-        }),
-        _ => {
-            // The switch works even if it cannot be stored.
-            site.published.switch.set_off(action == "panel-off");
-            let stored = store::save(&site.config.data_dir.switch(), &site.published.switch);
-            stored.map(|()| done).map_err(|cause| {
-                failed(&format_args!("The panel is switched, but only until a restart: {cause}"))
-            })
+            Self::PanelOff | Self::PanelOn => {
+                // The switch works even if it cannot be stored.
+                site.published.switch.set_off(self == Self::PanelOff);
+                store::save(&site.config.data_dir.switch(), &site.published.switch).map_err(|cause| {
+                    unavailable(format!("The panel is switched, but only until a restart: {cause}"))
+                })?;
+            }
         }
-    })
-}
+        Ok(None)
+    }
 
-impl Done {
-    /// Back to the dashboard page that the action was on.
-    pub fn redirect(&self, site: &SiteHandle) -> Response<Bytes> {
-        let mut location = url::form_urlencoded::Serializer::new(String::new());
-        location
-            .extend_pairs([("site", site.name()), ("done", &self.action)])
-            .extend_pairs(self.page.iter().map(|page| ("page", page.as_str())));
-        let screen = if self.page.is_some() { "page" } else { "overview" };
-        let mut response = refusal(StatusCode::SEE_OTHER, self.message);
-        response.headers_mut().extend(
-            format!("{screen}?{}", location.finish()).try_into().map(|location| (LOCATION, location)),
-        );
+    /// Leads back to the dashboard page that the action was on.
+    pub fn redirect(self, site: &SiteHandle, page: Option<Page>) -> Response<Bytes> {
+        let mut query = url::form_urlencoded::Serializer::new(String::new());
+        query.append_pair("site", site.name()).append_pair("done", self.into());
+        if let Some(page) = &page {
+            query.append_pair("page", page.as_str());
+        }
+        let screen = if page.is_some() { "page" } else { "overview" };
+        let mut response = refusal(StatusCode::SEE_OTHER, self.message());
+        if let Ok(location) = format!("{screen}?{}", query.finish()).try_into() {
+            response.headers_mut().insert(LOCATION, location);
+        }
         response
     }
 }

@@ -28,6 +28,7 @@ use serde_json::{Value, json};
 use crate::augment::{Activity, Published, Settings};
 use crate::config::{ConfigFile, SiteConfig};
 use crate::proxy::{Listeners, Origin, Peer, refusal};
+use actions::Action;
 pub use control::Control;
 use parameters::Parameters;
 
@@ -163,11 +164,12 @@ impl Admin {
         let (is_api, name) =
             path.strip_prefix("/api/").map_or((false, path.trim_start_matches('/')), |name| (true, name));
         if method == Method::POST {
-            let done = actions::perform(site, name, parameters).ok_or_else(|| missing("action"))??;
+            let action: Action = name.parse().map_err(|_| missing("action"))?;
+            let page = action.perform(site, parameters)?;
             return Ok(if is_api {
-                respond("application/json", json!({"done": done.message}).to_string())
+                respond("application/json", json!({"done": action.message()}).to_string())
             } else {
-                done.redirect(site)
+                action.redirect(site, page)
             });
         }
         let name = match name {
@@ -185,7 +187,8 @@ impl Admin {
             return Ok(respond("application/json", data.to_string()));
         }
         let names: Vec<&str> = sites.iter().map(SiteHandle::name).collect();
-        let context = context! { data, view => name, site => site.name(), sites => names, done => parameters.get("done").and_then(actions::message) };
+        let done = parameters.get("done").and_then(|action| action.parse().ok()).map(Action::message);
+        let context = context! { data, view => name, site => site.name(), sites => names, done };
         let page = self
             .templates
             .get_template(&format!("{name}.html"))

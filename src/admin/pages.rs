@@ -66,7 +66,8 @@ pub fn one(site: &SiteHandle, parameters: &Parameters) -> Result<Value, Refused>
     let recommender = site.published.recommender();
     let page = parameters.page()?;
     let neighbours = |kind: Kind| -> Option<Vec<Value>> {
-        let (blend, &own) = (recommender.model.blend.as_ref()?, recommender.in_model(page.key()).first()?);
+        let blend = recommender.model.blend.as_ref()?;
+        let &own = recommender.in_model(page.key()).first()?;
         let describe = |(other, share): (u32, f32)| {
             let name = recommender.model.name(other);
             json!({"page": name, "title": title(&recommender, PageKey::of(name)), "share": share})

@@ -25,7 +25,7 @@ pub struct Model {
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Recommendation<'a> {
-    /// As the logs or visits name it.
+    /// The page, as the logs or visits name it.
     pub page: &'a str,
     /// From 0 to 1. With the default engine, the chance that it is the next page.
     pub score: f32,

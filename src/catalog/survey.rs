@@ -64,7 +64,7 @@ pub(super) struct SurveyedPage {
 #[derive(Debug, PartialEq, Serialize)]
 pub(super) enum Finding {
     Html(Box<Content>),
-    /// With its target, if that is on this site.
+    /// It holds the target, if that is on this site.
     Redirect(Option<Page>),
     Refused(NotListed),
 }

@@ -33,11 +33,11 @@ enum Format {
 struct Findings {
     shown: Counts,
     holdout: f32,
-    /// With the panel, and without.
+    /// The visits with the panel, and those without.
     visits: [u64; 2],
     pages_per_visit: Option<Comparison>,
     follow_rate: Option<Comparison>,
-    /// Of the panels that a first page of a visit gets.
+    /// This and the rest describe the panels that a first page of a visit gets.
     public_pages: usize,
     recommended_pages: usize,
     links: usize,

@@ -19,7 +19,7 @@ pub struct Examiner<'a> {
 pub struct Answers {
     /// For each case, the answer, and the rest of the visit in the model's numbers.
     cases: Vec<(Vec<Scored>, Vec<Option<u32>>)>,
-    /// In ascending order.
+    /// The time that each answer took, in ascending order.
     microseconds: Vec<f64>,
 }
 

@@ -130,7 +130,7 @@ enum Spelling {
     Escaped,
 }
 
-/// By byte.
+/// How each byte is spelled in a page's name.
 const SPELLING: [Spelling; 256] = {
     let mut table = [Spelling::Escaped; 256];
     let mut byte = 0u8;

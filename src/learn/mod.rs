@@ -1,6 +1,5 @@
-//! The one mining run, from a site's history to its stored model. `serve`, `mine`, `demo` and
-//! `evaluate` all take these steps, and differ only in what they check between them:
-//! [`Run::gather`], [`Gathered::mine`] and [`Mined::store`].
+//! The one mining run, from a site's history to its stored model. Its steps are [`Run::gather`],
+//! [`Gathered::mine`] and [`Mined::store`]. `serve`, `mine` and `demo` take all three, and `evaluate` the first.
 
 mod background;
 mod settings;

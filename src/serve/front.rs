@@ -23,7 +23,7 @@ use crate::tls::Challenges;
 pub struct Routes {
     pub trusted: TrustedProxies,
     pub by_host: HashMap<String, Augment<Forward>>,
-    /// For every other host.
+    /// The site for every other host.
     pub fallback: Option<Augment<Forward>>,
     /// The port to redirect plain HTTP to.
     pub https_port: Option<u16>,

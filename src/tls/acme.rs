@@ -46,9 +46,9 @@ impl Stored for Accounts {
 
 #[derive(Default, Serialize, Deserialize)]
 struct AccountRecord {
-    /// As JSON.
+    /// The account's credentials, as JSON.
     account: Option<String>,
-    /// By domain: the chain and its key, as PEM.
+    /// Each domain's chain and key, as PEM.
     issued: BTreeMap<String, (String, String)>,
 }
 

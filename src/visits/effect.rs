@@ -45,14 +45,14 @@ pub struct Effect {
     /// One for each holdout share that has been in force, the latest last. Groups from different
     /// periods cannot be compared.
     pub(super) trials: Vec<Trial>,
-    /// By days since 1970.
+    /// The counts of each day, by days since 1970.
     pub days: BTreeMap<u32, Day>,
 }
 
 #[derive(Clone, Copy, Default, Serialize)]
 pub struct Day {
     pub views: u64,
-    /// With the panel, and without.
+    /// The counts with the panel, and those without.
     pub groups: [Counts; 2],
 }
 
@@ -64,7 +64,7 @@ impl Stored for Effect {
 #[derive(Clone, Serialize)]
 pub struct Trial {
     pub holdout: Share,
-    /// With the panel, and without.
+    /// The buckets with the panel, and those without.
     pub(super) groups: [Vec<Counts>; 2],
 }
 
@@ -72,7 +72,7 @@ pub struct Trial {
 pub struct Comparison {
     pub with_panel: f64,
     pub without_panel: f64,
-    /// Of the difference.
+    /// The confidence interval of the difference.
     pub interval: [f64; 2],
 }
 
@@ -134,7 +134,7 @@ impl Effect {
         self.trials.last()
     }
 
-    /// Of everyone who ever had the panel.
+    /// The counts of everyone who ever had the panel.
     pub fn shown(&self) -> Counts {
         total(self.trials.iter().flat_map(|trial| &trial.groups[0]))
     }

@@ -37,6 +37,7 @@ fn faults_of_the_site_are_found() {
             Reply::page("Home", &format!("<a href=//localhost:{}/>a</a>", origin.address.port())),
         ),
         ("takes its address to be", Reply::html("<link rel=canonical href=http://127.0.0.1:9/>")),
+        ("it is signed", home().with("Signature: sig=:AA==:")),
         ("opts out", home().with("X-Awars: off")),
         ("says noindex", home().with("X-Robots-Tag: noindex")),
         ("says noindex", Reply::html("<meta name=robots content=none>")),

@@ -67,7 +67,8 @@ fn read_client<'a>(mut text: &'a [u8], record: &mut Record<'a>) -> Option<()> {
             text = after;
         }
     }
-    let (text, mut rest) = (text.trim_ascii_start(), text);
+    let mut rest = text;
+    let text = text.trim_ascii_start();
     while let ([.., b','], after) = word(rest) {
         rest = after;
     }

@@ -78,6 +78,11 @@ fn front_page(plan: &SitePlan, scope: &Scope, headers: &HeaderMap, body: &[u8]) 
     if has_no_panel_for(NoPanel::Noindex) {
         problems.push(Problem::Noindex);
     }
+    for reason in
+        [NoPanel::Attachment, NoPanel::Signed].into_iter().filter(|&reason| has_no_panel_for(reason))
+    {
+        problems.push(Problem::NoPanel(reason));
+    }
     let mut policies =
         members(headers, CONTENT_SECURITY_POLICY).chain(meta_policies.iter().map(String::as_str));
     if policies.any(|policy| !allows_own_styles(policy, &scope.site)) {

@@ -46,6 +46,8 @@ pub enum Problem {
     OptedOut,
     #[error("The front page says noindex. Such pages get no panel and are never recommended.")]
     Noindex,
+    #[error("The front page gets no panel, because {0}.")]
+    NoPanel(NoPanel),
     #[error("The Content-Security-Policy blocks the panel's stylesheet, so the panel is a bare list.")]
     StylesheetBlocked,
     #[error("robots.txt bans the site, so no page can be recommended.")]
@@ -91,6 +93,7 @@ impl Problem {
             Self::NoTransform => "Remove that, or set ignore_no_transform = true.",
             Self::OptedOut => "If every page does, remove the X-Awars header or the awars meta tag.",
             Self::Noindex => "Remove noindex from X-Robots-Tag and the robots meta tag.",
+            Self::NoPanel(reason) => reason.remedy(),
             Self::StylesheetBlocked => "Add 'self' to style-src.",
             Self::RobotsBan => "Add a group with `User-agent: awars` and `Allow: /`.",
             Self::RobotsUnreadable(_) => "Have it answer 200 or 404.",
