@@ -21,6 +21,7 @@ use crate::message::body::ByteBody;
 use crate::message::coding::{Accepted, Coding, decode};
 pub use locate::{Facts, Placement, Position, Unsuitable};
 use prepared::PreparedPages;
+use replay::HeldBytes;
 pub use replay::Replay;
 pub use stream::Spliced;
 
@@ -51,15 +52,16 @@ pub enum Rewritten<B> {
 pub struct Rewriter {
     placement: Arc<Placement>,
     prepared: PreparedPages,
+    held: HeldBytes,
 }
 
 impl Rewriter {
     pub fn new(placement: Placement) -> Self {
-        Self { placement: Arc::new(placement), prepared: PreparedPages::new() }
+        Self { placement: Arc::new(placement), prepared: PreparedPages::new(), held: HeldBytes::default() }
     }
 
     pub async fn rewrite<B: ByteBody>(&self, body: B, format: Format, supplier: Supplier) -> Rewritten<B> {
-        let mut body = Replay::gather(body).await;
+        let mut body = Replay::gather(body, &self.held).await;
         let Some(wire) = body.whole() else {
             return stream::start(body, format, &self.placement, supplier);
         };

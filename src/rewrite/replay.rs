@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::future::poll_fn;
 use std::pin::{Pin, pin};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::task::{Context, Poll};
 use std::time::Duration;
@@ -14,7 +15,9 @@ use tokio::time::{Instant, sleep_until};
 use crate::message::body::{BoxError, ByteBody};
 
 const MAX_GATHERED_BYTES: usize = 512 << 10;
-/// For all bodies together. Past it, pages are streamed, which holds far less for a slow reader.
+/// Any body may gather this much, which is no more than streaming it would hold.
+const FREE_BYTES: usize = 64 << 10;
+/// For what one site's bodies gather beyond that. Past it, its large pages are streamed.
 const MAX_HELD_BYTES: usize = 12 << 20;
 /// An origin that is silent for this long is pausing, and what it has sent must go out.
 const PAUSE: Duration = Duration::from_millis(10);
@@ -30,27 +33,28 @@ pub struct Replay<B> {
     held: Held,
 }
 
-static HELD_BYTES: AtomicUsize = AtomicUsize::new(0);
+/// Counts what one site's bodies hold beyond their free share, so that its slow readers affect no other site.
+#[derive(Clone, Default)]
+pub(super) struct HeldBytes(Arc<AtomicUsize>);
 
-/// One body's part of [`HELD_BYTES`].
+/// One body's part of that.
 #[derive(Default)]
-struct Held(usize);
+struct Held(Option<(HeldBytes, usize)>);
 
 impl Held {
-    fn add(&mut self, bytes: usize) {
-        self.0 += bytes;
-        HELD_BYTES.fetch_add(bytes, Relaxed);
-    }
-
-    fn has_room(&self) -> bool {
-        self.0 < MAX_GATHERED_BYTES && HELD_BYTES.load(Relaxed) < MAX_HELD_BYTES
+    fn grow_to(&mut self, gathered: usize, all: &HeldBytes) {
+        if gathered > FREE_BYTES {
+            let (_, held) = self.0.get_or_insert_with(|| (all.clone(), 0));
+            all.0.fetch_add(gathered - FREE_BYTES - *held, Relaxed);
+            *held = gathered - FREE_BYTES;
+        }
     }
 }
 
 impl Drop for Held {
     fn drop(&mut self) {
-        if self.0 > 0 {
-            HELD_BYTES.fetch_sub(self.0, Relaxed);
+        if let Some((all, held)) = &self.0 {
+            all.0.fetch_sub(*held, Relaxed);
         }
     }
 }
@@ -65,18 +69,27 @@ impl<B: ByteBody> Replay<B> {
     }
 
     /// Reads as much as the origin sends without pausing.
-    pub(super) async fn gather(body: B) -> Self {
+    pub(super) async fn gather(body: B, all: &HeldBytes) -> Self {
+        let limit = if body.size_hint().lower() > MAX_GATHERED_BYTES as u64 {
+            FREE_BYTES
+        } else {
+            MAX_GATHERED_BYTES
+        };
+        let has_room =
+            |gathered| gathered < FREE_BYTES || gathered < limit && all.0.load(Relaxed) < MAX_HELD_BYTES;
+        let mut gathered = 0;
         let mut replay = Self::unread(body);
         let mut deadline = None;
         let mut timer = pin!(None);
         poll_fn(|cx| {
             let mut progressed = false;
-            while let Some(body) = replay.rest.as_mut().filter(|_| replay.held.has_room()) {
+            while let Some(body) = replay.rest.as_mut().filter(|_| has_room(gathered)) {
                 match Pin::new(&mut *body).poll_frame(cx) {
                     Poll::Ready(Some(Ok(frame))) if frame.is_data() => {
                         let data = frame.into_data().unwrap_or_default();
                         progressed = true;
-                        replay.held.add(data.len());
+                        gathered += data.len();
+                        replay.held.grow_to(gathered, all);
                         replay.read.push_back(data);
                     }
                     Poll::Ready(last) => {
@@ -155,5 +168,29 @@ impl<B: ByteBody> Body for Replay<B> {
         let rest =
             self.rest.as_ref().map_or(self.last.is_none().then_some(0), |body| body.size_hint().exact());
         rest.map_or_else(SizeHint::new, |rest| SizeHint::with_exact(read + rest))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use http_body_util::Full;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn stalled_readers_of_large_pages_leave_small_pages_and_other_sites_whole() {
+        let gather = async |bytes: usize, site: &HeldBytes| {
+            Replay::gather(Full::new(Bytes::from(vec![0; bytes])), site).await
+        };
+        let site = HeldBytes::default();
+        let mut stalled = Vec::new();
+        for _ in 0..40 {
+            stalled.push(gather(500_000, &site).await);
+        }
+        assert!(gather(500_000, &site).await.whole().is_none());
+        assert!(gather(30_000, &site).await.whole().is_some());
+        assert!(gather(500_000, &HeldBytes::default()).await.whole().is_some());
+        stalled.clear();
+        assert!(gather(500_000, &site).await.whole().is_some());
     }
 }
