@@ -1,5 +1,6 @@
 //! What any part may use, and what knows nothing of websites: time, storage and small helpers.
 
+pub mod allowance;
 pub mod clock;
 pub mod data_dir;
 pub mod lists;

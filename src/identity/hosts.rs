@@ -67,6 +67,13 @@ pub fn host_address(host: &str) -> Option<IpAddr> {
     host.trim_matches(['[', ']']).parse().ok()
 }
 
+/// Whether a name is set aside for examples (RFC 2606), so that no owner's site can be there.
+pub fn is_example(host: &str) -> bool {
+    let is_under =
+        |domain: &str| host.strip_suffix(domain).is_some_and(|rest| rest.is_empty() || rest.ends_with('.'));
+    ["example", "invalid", "example.com", "example.net", "example.org"].into_iter().any(is_under)
+}
+
 pub fn is_loopback(host: &str) -> bool {
     host == "localhost"
         || host.ends_with(".localhost")

@@ -7,4 +7,5 @@ pub mod network;
 pub mod page;
 pub mod patterns;
 pub mod site_url;
+pub mod tempo;
 pub mod visitor;

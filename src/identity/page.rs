@@ -62,6 +62,14 @@ impl PageKey {
     pub fn of(name: &str) -> Self {
         Self(SipHasher13::new().hash(name.as_bytes()))
     }
+
+    pub fn from_bits(bits: u64) -> Self {
+        Self(bits)
+    }
+
+    pub fn bits(self) -> u64 {
+        self.0
+    }
 }
 
 /// Writes the identity of `target` over `name`. False if the target cannot name a page.
@@ -89,6 +97,13 @@ pub fn normalise(target: &[u8], name: &mut String) -> bool {
         }
     }
     name.len() <= MAX_TARGET_BYTES
+}
+
+/// Spells a part of an address as it would be in a page's name.
+pub fn respell(text: &[u8]) -> String {
+    let mut spelled = String::with_capacity(text.len());
+    push_normalised(text, &mut spelled);
+    spelled
 }
 
 /// Splits `http://host/path` into its authority and its path.

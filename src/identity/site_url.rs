@@ -10,11 +10,16 @@ use super::hosts::{host_name, is_loopback};
 use super::page::Page;
 
 /// A scheme, a host and a path that ends in `/`.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Hash, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub struct SiteUrl(Url);
 
 impl SiteUrl {
+    /// The whole of the host that `url` is on.
+    pub fn of_host(url: &Url) -> Option<Self> {
+        url[..Position::AfterPort].parse().ok()
+    }
+
     pub fn url(&self) -> &Url {
         &self.0
     }

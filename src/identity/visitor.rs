@@ -21,6 +21,19 @@ pub fn continues_visit(last_seen: Seconds, now: Seconds) -> bool {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct VisitorId(#[serde(with = "postcard::fixint::le")] pub u64);
 
+impl VisitorId {
+    /// The id under which one of the visitor's trails is logged. Mining groups views by it, and so
+    /// finds the trails.
+    pub fn on_trail(self, tag: u16) -> Self {
+        Self(self.0 ^ u64::from(tag) << 48)
+    }
+
+    /// A short form that is the same on all of the visitor's trails.
+    pub fn person(self) -> u32 {
+        self.0 as u32
+    }
+}
+
 /// The secret behind visitor ids, so that a log does not give away user agents.
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 pub struct VisitorKey([u8; 16]);

@@ -5,6 +5,7 @@ pub mod client;
 pub mod coding;
 pub mod directives;
 pub mod fields;
+pub mod front;
 pub mod host;
 pub mod password;
 pub mod purpose;

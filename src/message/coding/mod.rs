@@ -77,6 +77,11 @@ impl Accepted {
         Coding::named(member.split(';').next()?.trim_end())
     }
 
+    /// The set of this coding alone, which is empty for no coding.
+    pub fn only(coding: Coding) -> Self {
+        if coding == Coding::Identity { Self::default() } else { Self::default().with(coding) }
+    }
+
     pub fn with(self, coding: Coding) -> Self {
         Self(self.0 | 1 << coding as u8)
     }
