@@ -33,6 +33,15 @@ impl Draft {
         Self::write(path, |mut file| file.write_all(bytes).and_then(|()| file.set_modified(modified)))
     }
 
+    /// Makes an empty draft, for another process to put a stored file at [`Self::location`].
+    pub fn reserve(path: &Path) -> Result<Self, StoreError> {
+        Self::write(path, |_| Ok(()))
+    }
+
+    pub fn location(&self) -> &Path {
+        self.file.path()
+    }
+
     fn write(path: &Path, fill: impl FnOnce(&fs::File) -> io::Result<()>) -> Result<Self, StoreError> {
         let write = || {
             let file = NamedTempFile::with_prefix_in(DRAFT_PREFIX, path.parent().unwrap_or(Path::new(".")))?;

@@ -8,14 +8,17 @@ mod draft;
 #[cfg(test)]
 pub mod fixtures;
 
-use std::fs;
-use std::io;
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 pub use draft::{DRAFT_PREFIX, Draft};
+
+const WRONG_CHECKSUM: &str = "its checksum does not match";
+const UNPARSABLE: &str = "its content does not parse";
 
 pub trait Stored: Serialize + Sized + 'static {
     const KIND: &str;
@@ -69,15 +72,51 @@ pub fn load<T: Stored>(path: &Path) -> Result<Option<T>, StoreError> {
 
 /// Reads the bytes of a stored file. `path` is only for the error.
 pub fn decode<T: Stored>(bytes: &[u8], path: &Path) -> Result<T, StoreError> {
-    let damaged = |fault| StoreError::Damaged { path: path.into(), kind: T::KIND, fault };
-    let (_, version, rest) = split_header(bytes)
-        .filter(|&(kind, version, _)| kind == T::KIND && version > 0)
-        .ok_or_else(|| damaged("its header is wrong"))?;
-    let Some(read) = T::READERS.get(version as usize - 1) else {
-        return Err(StoreError::TooNew { path: path.into(), found: version, known: T::VERSION });
-    };
-    let payload = checked(rest).ok_or_else(|| damaged("its checksum does not match"))?;
-    read(payload).map_err(|_| damaged("its content does not parse"))
+    let (version, rest) = read_header::<T>(bytes, path)?;
+    let payload = checked(rest).ok_or_else(|| damaged::<T>(path, WRONG_CHECKSUM))?;
+    T::READERS[version as usize - 1](payload).map_err(|_| damaged::<T>(path, UNPARSABLE))
+}
+
+/// Checks a stored file without holding it in memory, and then has `read` read its payload, which is in the given version.
+pub fn stream<T: Stored>(
+    path: &Path,
+    read: impl FnOnce(BufReader<File>, u32) -> postcard::Result<()>,
+) -> Result<(), StoreError> {
+    let mut file = BufReader::with_capacity(1 << 16, File::open(path).map_err(StoreError::reading(path))?);
+    let (version, _) = read_header::<T>(file.fill_buf().map_err(StoreError::reading(path))?, path)?;
+    match rewind_if_intact(&mut file) {
+        Ok(true) => read(file, version).map_err(|_| damaged::<T>(path, UNPARSABLE)),
+        Ok(false) => Err(damaged::<T>(path, WRONG_CHECKSUM)),
+        Err(cause) => Err(StoreError::Read { path: path.into(), cause }),
+    }
+}
+
+/// Leaves the file at the start of its payload.
+fn rewind_if_intact(file: &mut BufReader<File>) -> io::Result<bool> {
+    let mut checksum = Vec::new();
+    file.skip_until(b'\n')?;
+    file.by_ref().take(4).read_to_end(&mut checksum)?;
+    let start = file.stream_position()?;
+    let mut payload = flate2::CrcReader::new(&mut *file);
+    io::copy(&mut payload, &mut io::sink())?;
+    let is_intact = checksum == payload.crc().sum().to_le_bytes();
+    file.seek(SeekFrom::Start(start))?;
+    Ok(is_intact)
+}
+
+/// Returns a version that can be read, and what follows the header.
+fn read_header<'a, T: Stored>(bytes: &'a [u8], path: &Path) -> Result<(u32, &'a [u8]), StoreError> {
+    match split_header(bytes).filter(|&(kind, version, _)| kind == T::KIND && version > 0) {
+        Some((_, found, _)) if found > T::VERSION => {
+            Err(StoreError::TooNew { path: path.into(), found, known: T::VERSION })
+        }
+        Some((_, version, rest)) => Ok((version, rest)),
+        None => Err(damaged::<T>(path, "its header is wrong")),
+    }
+}
+
+fn damaged<T: Stored>(path: &Path, fault: &'static str) -> StoreError {
+    StoreError::Damaged { path: path.into(), kind: T::KIND, fault }
 }
 
 /// Whether the bytes are a whole stored file, of any kind and version.
