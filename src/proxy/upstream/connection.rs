@@ -3,19 +3,18 @@
 //! An HTTP/1 connection has no task of its own. Whoever waits for its response polls it, which
 //! saves several task switches for each request, and dropping that request closes it.
 
-use std::io;
 use std::pin::Pin;
 use std::sync::{Arc, Mutex};
-use std::task::{Context, Poll, Waker};
+use std::task::{Context, Waker};
 use std::time::Duration;
 
 use http::{Request, Response};
 use hyper::body::Incoming;
 use hyper::client::conn::{TrySendError, http1, http2};
 use hyper_util::rt::{TokioExecutor, TokioIo};
-use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::time::{Instant, Sleep, sleep};
 
+use super::read_to_end::ReadToEnd;
 use super::upload::Upload;
 use crate::base::sync::lock;
 use crate::proxy::Stream;
@@ -51,7 +50,7 @@ impl Connection {
         is_http2: bool,
         limits: &Limits,
     ) -> hyper::Result<Box<Self>> {
-        let stream = TokioIo::new(ReadToEnd(stream));
+        let stream = TokioIo::new(ReadToEnd::new(stream));
         let protocol = if is_http2 {
             let (sender, driver) = http2::Builder::new(TokioExecutor::new())
                 .max_header_list_size(limits.header_bytes as u32)
@@ -128,9 +127,11 @@ impl Connection {
     /// Another stream on this connection, if it is HTTP/2 and has room.
     fn share(&mut self) -> Option<Box<Self>> {
         let Protocol::Http2 { sender, streams } = &self.protocol else { return None };
+        if Arc::strong_count(streams) > MAX_STREAMS {
+            return None;
+        }
         self.idle_since = Instant::now();
-        let has_room = !sender.is_closed() && Arc::strong_count(streams) <= MAX_STREAMS;
-        has_room.then(|| Self::new(Protocol::Http2 { sender: sender.clone(), streams: streams.clone() }))
+        Some(Self::new(Protocol::Http2 { sender: sender.clone(), streams: streams.clone() }))
     }
 }
 
@@ -149,7 +150,10 @@ impl Pool {
                 return Some(connection);
             }
         }
-        allow_http2.then(|| lock(&self.http2).iter_mut().find_map(Connection::share)).flatten()
+        let mut shared = allow_http2.then(|| lock(&self.http2))?;
+        // An origin may retire a connection at any time, as nginx does after 1,000 requests.
+        shared.retain_mut(Connection::is_reusable);
+        shared.iter_mut().find_map(Connection::share)
     }
 
     /// Offers a new HTTP/2 connection to other requests.
@@ -179,59 +183,24 @@ impl Pool {
     }
 }
 
-/// An origin may answer early, such as with a 413, and hang up on the rest of an upload. hyper
-/// would report the failed write and lose the answer, so here the write waits and the read decides.
-struct ReadToEnd(Box<dyn Stream>);
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-impl ReadToEnd {
-    fn unless_hung_up<T>(written: Poll<io::Result<T>>) -> Poll<io::Result<T>> {
-        match written {
-            Poll::Ready(Err(cause))
-                if matches!(cause.kind(), io::ErrorKind::BrokenPipe | io::ErrorKind::ConnectionReset) =>
-            {
-                Poll::Pending
+    #[tokio::test]
+    async fn connections_that_an_http2_origin_has_retired_leave_the_pool() {
+        let pool = Pool::default();
+        for _ in 0..20 {
+            let (own_end, origins_end) = tokio::io::duplex(1 << 16);
+            let mut connection =
+                Connection::handshake(Box::new(own_end), true, &Limits::default()).await.unwrap();
+            pool.share(&mut connection);
+            drop(origins_end);
+            while connection.is_reusable() {
+                tokio::task::yield_now().await;
             }
-            written => written,
+            assert!(pool.take(true).is_none());
         }
-    }
-}
-
-impl AsyncRead for ReadToEnd {
-    fn poll_read(
-        mut self: Pin<&mut Self>,
-        cx: &mut Context<'_>,
-        buffer: &mut ReadBuf<'_>,
-    ) -> Poll<io::Result<()>> {
-        match Pin::new(&mut self.0).poll_read(cx, buffer) {
-            // TLS closed without notice. HTTP's own framing tells whether anything is missing.
-            Poll::Ready(Err(cause)) if cause.kind() == io::ErrorKind::UnexpectedEof => Poll::Ready(Ok(())),
-            read => read,
-        }
-    }
-}
-
-impl AsyncWrite for ReadToEnd {
-    fn poll_write(self: Pin<&mut Self>, cx: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
-        self.poll_write_vectored(cx, &[io::IoSlice::new(bytes)])
-    }
-
-    fn poll_write_vectored(
-        mut self: Pin<&mut Self>,
-        cx: &mut Context<'_>,
-        pieces: &[io::IoSlice<'_>],
-    ) -> Poll<io::Result<usize>> {
-        Self::unless_hung_up(Pin::new(&mut self.0).poll_write_vectored(cx, pieces))
-    }
-
-    fn is_write_vectored(&self) -> bool {
-        true
-    }
-
-    fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Self::unless_hung_up(Pin::new(&mut self.0).poll_flush(cx))
-    }
-
-    fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.0).poll_shutdown(cx)
+        assert!(lock(&pool.http2).is_empty());
     }
 }

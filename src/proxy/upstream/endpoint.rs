@@ -59,6 +59,12 @@ impl FromStr for Endpoint {
     }
 }
 
+impl From<SiteUrl> for Endpoint {
+    fn from(url: SiteUrl) -> Self {
+        Self { url, transport: Transport::Tcp, h2c: false }
+    }
+}
+
 impl fmt::Display for Endpoint {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.transport {

@@ -40,7 +40,8 @@ pub struct OriginServer {
     resting_until: AtomicU32,
     /// How often it has failed, and when and how it last did.
     failures: Mutex<(u64, Option<(Seconds, String)>)>,
-    complaints: Throttle,
+    /// `None` if its failures are not for the owner's log.
+    complaints: Option<Throttle>,
 }
 
 #[derive(serde::Serialize)]
@@ -64,7 +65,7 @@ impl Origin {
             pools: ThreadLocal::new(),
             resting_until: AtomicU32::new(0),
             failures: Mutex::default(),
-            complaints: Throttle::new(),
+            complaints: Some(Throttle::new()),
         };
         let tls = endpoints.iter().any(|endpoint| endpoint.url.is_https()).then(|| OriginTls::new(authority));
         Ok(Self {
@@ -72,6 +73,14 @@ impl Origin {
             turn: AtomicUsize::new(0),
             tls: tls.transpose()?,
         })
+    }
+
+    /// For a server that is not the site's origin, and whose failures the caller reports in its own words.
+    pub fn unreported(mut self) -> Self {
+        for server in self.servers.iter_mut().filter_map(Arc::get_mut) {
+            server.complaints = None;
+        }
+        self
     }
 
     /// Makes an origin of each server, so that a working one cannot hide another's fault.
@@ -273,7 +282,7 @@ impl OriginServer {
             self.resting_until.store(now() + REST, Relaxed);
             self.count_failure(failure);
         }
-        match (self.complaints.allows(now()), is_ours) {
+        match (self.complaints.as_ref().is_some_and(|complaints| complaints.allows(now())), is_ours) {
             (true, true) => tracing::error!("awars is out of file descriptors: {failure}"),
             (true, false) => tracing::error!("the origin {} failed: {failure}", self.endpoint),
             (false, _) => {}
