@@ -63,4 +63,4 @@ pub use api::fuzz;
 pub use api::{Config, Error, Layer, Model, PeerAddress, Recommendation, Service};
 pub use augment::AugmentedBody as Body;
 #[cfg(feature = "cli")]
-pub use cli::run;
+pub use cli::{main, run};

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::io::Write;
 
-use super::ident::Ident;
+use super::ident::{Approach, Ident};
 use crate::base::clock::Seconds;
 
 pub(super) const HEX: &[u8; 16] = b"0123456789abcdef";
@@ -14,7 +14,7 @@ const MAX_HEADER_BYTES: usize = 600;
 pub struct Line<'a> {
     pub address: &'a str,
     pub ident: Ident,
-    pub prompted: bool,
+    pub approach: Approach,
     pub time: Seconds,
     pub method: &'a str,
     pub target: &'a [u8],
@@ -29,7 +29,7 @@ impl Line<'_> {
     pub fn write(&self, out: &mut Vec<u8>) {
         out.extend_from_slice(self.address.as_bytes());
         out.push(b' ');
-        self.ident.write(self.prompted, out);
+        self.ident.write(self.approach, out);
         out.extend_from_slice(b" - [");
         write_time(self.time, out);
         out.extend_from_slice(b"] \"");

@@ -172,7 +172,7 @@ mod tests {
         log.push(&Line {
             address: "192.0.2.1",
             ident: Ident::Robot,
-            prompted: false,
+            approach: Default::default(),
             time,
             method: "GET",
             target: target.as_bytes(),

@@ -1,7 +1,7 @@
 //! How a site's background work is told what to do. Requests never come here.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
 
 use tokio::sync::mpsc;
 
@@ -11,13 +11,24 @@ use crate::fleet::Replica;
 pub struct Control {
     catalog: mpsc::Sender<Message>,
     mining_is_wanted: AtomicBool,
+    pub mining_health: Mutex<MiningHealth>,
     /// Present if the site has other replicas.
     pub replica: Option<Arc<Replica>>,
 }
 
+/// How automatic mining has fared.
+#[derive(Default)]
+pub struct MiningHealth {
+    pub failures: u64,
+    /// Why the last run failed, if it did.
+    pub fault: Option<String>,
+    /// What is wrong with each file that the last run set aside.
+    pub damaged: Vec<String>,
+}
+
 impl Control {
     pub fn new(catalog: mpsc::Sender<Message>, replica: Option<Arc<Replica>>) -> Self {
-        Self { catalog, mining_is_wanted: AtomicBool::new(false), replica }
+        Self { catalog, mining_is_wanted: AtomicBool::new(false), mining_health: Mutex::default(), replica }
     }
 
     /// Returns false if the catalog is too busy to take the message.

@@ -9,7 +9,7 @@ use crate::fleet::Replica;
 
 type Reading = fn(&SiteHandle) -> u64;
 
-const METRICS: [(&str, &str, Reading); 15] = [
+const METRICS: [(&str, &str, Reading); 17] = [
     ("redis_in_step", "1 if the last exchange with the other replicas worked.", |site| {
         of_replica(site, |replica| replica.is_in_step.load(Relaxed).into())
     }),
@@ -41,6 +41,12 @@ const METRICS: [(&str, &str, Reading); 15] = [
         site.published.recommender().model.provenance.sessions.into()
     }),
     ("model_rules", "Rules in the model.", |site| site.published.recommender().model.rule_count() as u64),
+    ("mining_failures_total", "Automatic mining runs that failed.", |site| {
+        lock(&site.control.mining_health).failures
+    }),
+    ("mining_damaged_files", "Logs and imports that the last mining run set aside.", |site| {
+        lock(&site.control.mining_health).damaged.len() as u64
+    }),
     ("catalog_listed_pages", "Pages that may be recommended.", |site| {
         site.published.recommender().catalog.listed_pages() as u64
     }),

@@ -26,6 +26,7 @@ pub fn overview(site: &SiteHandle, _: &Parameters) -> Result<Value, Refused> {
         .map_err(|fault| Refused(StatusCode::INTERNAL_SERVER_ERROR, format!("{fault:#}")))?;
     Ok(json!({
         "public_url": recommender.catalog.site,
+        "warnings": warnings(site, &recommender.catalog),
         "panel": panel(site),
         "traffic": traffic(site, &effect),
         "holdout": holdout(&effect),
@@ -34,6 +35,18 @@ pub fn overview(site: &SiteHandle, _: &Parameters) -> Result<Value, Refused> {
         "model": model(site, &recommender.model),
         "catalog": catalog(&recommender.catalog),
     }))
+}
+
+fn warnings(site: &SiteHandle, catalog: &Catalog) -> Vec<String> {
+    let holdups = catalog.holdups(site.config.public_url.is_some(), now());
+    let mut warnings: Vec<String> =
+        holdups.iter().map(|holdup| format!("{holdup} {}", holdup.remedy())).collect();
+    let mining = lock(&site.control.mining_health);
+    warnings.extend(
+        mining.fault.iter().map(|fault| format!("Mining failed, and the current model stays: {fault}.")),
+    );
+    warnings.extend(mining.damaged.iter().map(|complaint| format!("Mining sets a file aside: {complaint}.")));
+    warnings
 }
 
 fn panel(site: &SiteHandle) -> Value {

@@ -10,7 +10,7 @@ use crate::augment::{PageRequest, ResponseHead, Snapshot, decide};
 use crate::identity::page::{Page, PageKey};
 use crate::model::blend::Kind;
 use crate::recommend::{LinkQuery, Recommender};
-use crate::visits::live::VisitSoFar;
+use crate::visits::VisitSoFar;
 
 const NEIGHBOURS_SHOWN: usize = 8;
 const POPULAR_SHOWN: usize = 12;
@@ -23,7 +23,7 @@ fn describe(recommender: &Recommender, address: &str) -> Value {
     let key = PageKey::of(address);
     let why_not = recommender.catalog.why_not_listed(key);
     json!({
-        "page": address, "title": title(recommender, key), "visits": recommender.visits(key), "alias_of": recommender.catalog.canonical(address),
+        "page": address, "title": title(recommender, key), "visits": recommender.visits(key), "alias_of": recommender.catalog.alias_target(key),
         "listed": why_not.is_none(), "why_not": why_not.map(|reason| reason.to_string()), "remedy": why_not.map(|reason| reason.remedy()),
     })
 }
@@ -118,7 +118,8 @@ fn links(site: &SiteHandle, recommender: &Recommender, page: PageKey, visit: &Vi
     if site.published.switch.is_off() {
         return Vec::new();
     }
-    let query = LinkQuery { page, visit, language: None, settings: &site.settings.links };
+    let query =
+        LinkQuery { page, visit, language: None, is_forwarded: false, settings: &site.settings.links };
     let describe = |link| {
         let listing = recommender.catalog.listing(link);
         json!({

@@ -33,7 +33,7 @@ pub fn log_line(input: &[u8]) {
     Line {
         address,
         ident,
-        prompted: false,
+        approach: Default::default(),
         time: 9,
         method,
         target: &target,
@@ -110,7 +110,7 @@ pub fn stored(input: &[u8]) {
     }
     open::<crate::model::Model>(input);
     open::<crate::history::Traffic>(input);
-    open::<crate::visits::live::SavedVisits>(input);
+    open::<crate::visits::SavedVisits>(input);
     open::<crate::visits::effect::Effect>(input);
     if let Some(mut survey) = open::<Survey>(input) {
         Catalog::from_survey(&mut survey, &Default::default(), 0);

@@ -1,21 +1,29 @@
 //! What a site's requests write. It outlives any one configuration.
 
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, Once};
 
-use http::HeaderValue;
 use tokio::sync::mpsc;
 
+use super::per_second::PerSecond;
 use super::reason::Outcomes;
-use crate::access_log::{AccessLog, Line};
+use super::recent::RecentPages;
+use super::samples::Sample;
+use crate::access_log::AccessLog;
+use crate::base::clock::{DAY, Seconds};
+use crate::base::sync::lock;
 use crate::catalog::{Hint, Message};
 use crate::fleet::{Lookup, Replica};
 use crate::identity::page::PageKey;
 use crate::identity::visitor::VisitorId;
+use crate::visits::LiveVisits;
 use crate::visits::effect::Effect;
-use crate::visits::live::LiveVisits;
 
-const REMEMBERED_OPEN_PAGES: usize = 100_000;
+/// In each second, at most this many copies of one page and of all pages are compared with the catalog's.
+const SAMPLES_OF_ONE_PAGE: u8 = 4;
+const SAMPLES: u8 = 40;
+/// In each second, the catalog is told of the links of this many panels.
+const SHOWN_PANELS: u8 = 10;
 
 pub struct Activity {
     pub log: AccessLog,
@@ -26,7 +34,11 @@ pub struct Activity {
     pub(super) replica: Option<Arc<Replica>>,
     catalog: mpsc::Sender<Message>,
     views: AtomicU64,
-    pub(super) open_pages: OpenPages,
+    pub(super) recent_pages: RecentPages,
+    /// The last day on which a page went out that a shared cache may keep.
+    shared_page_day: AtomicU32,
+    samples: Mutex<Vec<Sample>>,
+    per_second: PerSecond,
     pub(super) untrusted_proxy_warning: Once,
 }
 
@@ -45,7 +57,10 @@ impl Activity {
             replica,
             catalog,
             views: AtomicU64::new(0),
-            open_pages: OpenPages(quick_cache::sync::Cache::new(REMEMBERED_OPEN_PAGES)),
+            recent_pages: RecentPages::default(),
+            shared_page_day: AtomicU32::new(0),
+            samples: Mutex::default(),
+            per_second: PerSecond::default(),
             untrusted_proxy_warning: Once::new(),
         }
     }
@@ -60,8 +75,42 @@ impl Activity {
     }
 
     /// Never waits. A hint that finds the queue full is dropped, and comes again with another visitor.
-    pub(super) fn hint(&self, hint: Hint) {
-        let _ = self.catalog.try_send(Message::Hint(hint));
+    pub(super) fn hint(&self, hint: Hint, now: Seconds) {
+        let is_crowded = self.catalog.capacity() < self.catalog.max_capacity() / 2;
+        let limit = if hint.is_routine() { u8::from(!is_crowded) } else { 4 };
+        if self.per_second.admits(&hint, limit, now) {
+            let _ = self.catalog.try_send(Message::Hint(hint));
+        }
+    }
+
+    pub(super) fn admits_sample(&self, page: PageKey, now: Seconds) -> bool {
+        self.per_second.admits(("sample", page), SAMPLES_OF_ONE_PAGE, now)
+            && self.per_second.admits("samples", SAMPLES, now)
+    }
+
+    pub(super) fn admits_shown_links(&self, now: Seconds) -> bool {
+        self.per_second.admits("shown", SHOWN_PANELS, now)
+    }
+
+    pub(super) fn add_sample(&self, sample: Sample) {
+        let mut samples = lock(&self.samples);
+        if samples.len() < SAMPLES.into() {
+            samples.push(sample);
+        }
+    }
+
+    pub(super) fn take_samples(&self) -> Vec<Sample> {
+        std::mem::take(&mut lock(&self.samples))
+    }
+
+    pub(super) fn note_shared_page(&self, now: Seconds) {
+        if self.shared_page_day.load(Relaxed) != now / DAY {
+            self.shared_page_day.store(now / DAY, Relaxed);
+        }
+    }
+
+    pub(super) fn has_shared_pages(&self, now: Seconds) -> bool {
+        self.shared_page_day.load(Relaxed) + 1 >= now / DAY
     }
 
     /// Adds what the other replicas know of a visit, if Redis answers in time.
@@ -74,36 +123,10 @@ impl Activity {
         }
     }
 
-    /// Tells the other replicas of a page view, and of its visit as that now stands.
-    pub(super) fn share_view(&self, visitor: VisitorId, line: &Line) {
+    /// Tells the other replicas of a visitor's trails as they now stand.
+    pub(super) fn share_visitor(&self, id: VisitorId, now: Seconds) {
         if let Some(replica) = &self.replica {
-            self.visits.change(visitor, |visit| replica.visits.share(visitor, visit, line.time));
-            replica.outbox.push(line);
+            self.visits.change(id, |visitor| replica.visits.share(id, visitor, now));
         }
-    }
-}
-
-/// Pages outside the catalog that a visitor without cookies has received as 200. They are kept by host,
-/// since an origin may show another site under another name.
-pub(super) struct OpenPages(quick_cache::sync::Cache<(PageKey, PageKey), ()>);
-
-impl OpenPages {
-    pub fn contains(&self, host: &HeaderValue, page: PageKey) -> bool {
-        self.0.get(&Self::key(host, page)).is_some()
-    }
-
-    pub fn insert(&self, host: &HeaderValue, page: PageKey) {
-        // Looking first spares most requests the lock for writing.
-        if !self.contains(host, page) {
-            self.0.insert(Self::key(host, page), ());
-        }
-    }
-
-    pub fn remove(&self, host: &HeaderValue, page: PageKey) {
-        self.0.remove(&Self::key(host, page));
-    }
-
-    fn key(host: &HeaderValue, page: PageKey) -> (PageKey, PageKey) {
-        (PageKey::of(host.to_str().unwrap_or_default()), page)
     }
 }

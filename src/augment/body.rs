@@ -8,6 +8,7 @@ use bytes::Bytes;
 use http_body::{Body, Frame, SizeHint};
 
 use super::record::{Outcome, Recorder};
+use super::samples::Sample;
 use crate::message::body::{BoxError, ByteBody};
 use crate::rewrite::{Replay, Spliced};
 
@@ -18,6 +19,7 @@ pub struct AugmentedBody<B> {
     recorder: Option<Arc<Recorder>>,
     /// The bytes sent so far, until the page has been recorded or has failed.
     unrecorded: Option<u64>,
+    sample: Option<Box<Sample>>,
 }
 
 pub(super) enum Content<B> {
@@ -27,11 +29,20 @@ pub(super) enum Content<B> {
 
 impl<B: ByteBody> AugmentedBody<B> {
     pub(super) fn untouched(body: B) -> Self {
-        Self { content: Content::Replay(Replay::unread(body)), recorder: None, unrecorded: None }
+        Self {
+            content: Content::Replay(Replay::unread(body)),
+            recorder: None,
+            unrecorded: None,
+            sample: None,
+        }
     }
 
-    pub(super) fn recorded(content: Content<B>, recorder: Arc<Recorder>) -> Self {
-        let mut body = Self { content, recorder: Some(recorder), unrecorded: Some(0) };
+    pub(super) fn recorded(
+        content: Content<B>,
+        recorder: Arc<Recorder>,
+        sample: Option<Box<Sample>>,
+    ) -> Self {
+        let mut body = Self { content, recorder: Some(recorder), unrecorded: Some(0), sample };
         // hyper never polls a body that says that it has ended.
         if body.is_end_stream() {
             body.record();
@@ -53,13 +64,25 @@ impl<B: ByteBody> AugmentedBody<B> {
             && let Some(bytes) = self.unrecorded.take()
         {
             recorder.finish(bytes);
+            self.hand_in_sample();
+        }
+    }
+
+    fn hand_in_sample(&mut self) {
+        if let Some((recorder, sample)) = self.recorder.as_ref().zip(self.sample.take()) {
+            recorder.site.activity.add_sample(*sample);
         }
     }
 }
 
 impl<B: ByteBody> From<Bytes> for AugmentedBody<B> {
     fn from(bytes: Bytes) -> Self {
-        Self { content: Content::Replay(Replay::of(vec![bytes])), recorder: None, unrecorded: None }
+        Self {
+            content: Content::Replay(Replay::of(vec![bytes])),
+            recorder: None,
+            unrecorded: None,
+            sample: None,
+        }
     }
 }
 
@@ -80,6 +103,10 @@ impl<B: ByteBody> Body for AugmentedBody<B> {
             (Some(Err(_)), _) => self.unrecorded = None,
             (Some(Ok(frame)), Some(bytes)) => {
                 self.unrecorded = Some(bytes + frame.data_ref().map_or(0, |data| data.len() as u64));
+                if self.sample.as_mut().zip(frame.data_ref()).is_some_and(|(sample, data)| !sample.add(data))
+                {
+                    self.hand_in_sample();
+                }
                 if frame.is_trailers() || self.is_end_stream() {
                     self.record();
                 }

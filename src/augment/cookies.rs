@@ -4,7 +4,7 @@ use http::header::{COOKIE, SET_COOKIE};
 use http::response::Parts;
 use http::{HeaderMap, HeaderValue, Method, StatusCode};
 
-use super::{PageRequest, Settings, caching, decide};
+use super::{PageRequest, Settings, caching};
 use crate::identity::visitor::VisitorKey;
 use crate::message::purpose::Purpose;
 
@@ -16,19 +16,16 @@ pub fn take_visit(headers: &mut HeaderMap) -> Option<Vec<u8>> {
     take(headers, VISIT)
 }
 
-/// Gives a person without the visit cookie a new one, on a page that no shared cache will keep.
+/// Gives a person without the visit cookie a new one. The page must be one that no shared cache will keep.
 pub fn start_visit(settings: &Settings, request: &mut PageRequest, response: &mut Parts) {
-    if !settings.visit_cookie || request.visit_cookie.is_some() {
+    if !settings.visit_cookie || request.visit_cookie.is_some() || request.is_only_logged {
         return;
     }
     let is_page_view = response.status == StatusCode::OK
         && request.method == Method::GET
         && request.purpose == Purpose::Page
         && !request.is_robot();
-    if is_page_view
-        && !decide::stays_shared(request, &response.headers, settings)
-        && let Ok(id) = getrandom::u64()
-    {
+    if is_page_view && let Ok(id) = getrandom::u64() {
         let id = format!("{id:016x}");
         set(&mut response.headers, VISIT, &id, request.client.https);
         caching::make_private(&mut response.headers);

@@ -5,22 +5,23 @@
 
 use std::sync::LazyLock;
 
-use http::header::{CACHE_CONTROL, CONTENT_TYPE};
+use http::header::CONTENT_TYPE;
 use http::{HeaderMap, StatusCode};
 
-use super::{NoPanel, PageRequest, Personalize, Settings, Snapshot, caching};
+use super::recent::LastSeen;
+use super::{NoPanel, Outcome, PageRequest, Personalize, Settings, Snapshot, caching};
 use crate::access_log::Ident;
-use crate::catalog::{ListingId, PageStatus};
+use crate::catalog::{Listing, ListingId, PageStatus};
 use crate::identity::page::PageKey;
 use crate::message::client::Route;
 use crate::message::coding::{Accepted, Coding};
 use crate::message::directives::Directives;
-use crate::message::fields::{charset, has_member, is_attachment, value};
+use crate::message::fields::{charset, is_attachment, value};
 use crate::message::purpose::Purpose;
 use crate::recommend::LinkQuery;
 use crate::rewrite::{Facts, Format};
+use crate::visits::VisitSoFar;
 use crate::visits::effect::is_held_out;
-use crate::visits::live::VisitSoFar;
 
 /// The head of a response that is HTML.
 pub struct ResponseHead<'a> {
@@ -44,14 +45,21 @@ impl<'a> ResponseHead<'a> {
 
 /// The panel that a page gets, unless its body rules that out. See [`Self::confirm`].
 pub struct Plan {
-    page: PageKey,
+    basis: Basis,
     links: Vec<ListingId>,
-    follows_visit: bool,
     pub(super) format: Format,
     /// Shared caches may keep the page, so its panel is the same for everyone.
     pub(super) stays_shared: bool,
     /// The links are counted as if they were shown, and the page goes out without them.
     pub(super) is_held_out: bool,
+}
+
+/// What the links are chosen for.
+#[derive(Clone, Copy)]
+struct Basis {
+    page: PageKey,
+    follows_visit: bool,
+    is_forwarded: bool,
 }
 
 /// Every reason that is known against a panel. There is at least one.
@@ -76,6 +84,26 @@ impl From<NoPanel> for Reasons {
 }
 
 pub fn decide(request: &PageRequest, head: &ResponseHead, snapshot: &Snapshot) -> Result<Plan, Reasons> {
+    plan(request, head, snapshot, stays_shared(request, head.headers, &snapshot.settings))
+}
+
+/// What [`decide`] will say if the page is as the catalog last saw it.
+pub(super) fn foresee(
+    request: &PageRequest,
+    snapshot: &Snapshot,
+    stays_shared: bool,
+) -> Result<Plan, NoPanel> {
+    let directives = snapshot.listing().map(|listing| listing.directives).unwrap_or_default();
+    let head = ResponseHead { directives, ..ResponseHead::ordinary() };
+    plan(request, &head, snapshot, stays_shared).map_err(|reasons| reasons.first())
+}
+
+fn plan(
+    request: &PageRequest,
+    head: &ResponseHead,
+    snapshot: &Snapshot,
+    stays_shared: bool,
+) -> Result<Plan, Reasons> {
     let settings = &*snapshot.settings;
     if !head.status.is_success() && head.status != StatusCode::NOT_MODIFIED {
         return Err(NoPanel::Status.into());
@@ -90,14 +118,17 @@ pub fn decide(request: &PageRequest, head: &ResponseHead, snapshot: &Snapshot) -
         Some(page) if reasons.is_empty() => page.key,
         _ => return Err(Reasons(reasons)),
     };
-    let format = format(request, head, settings)?;
-    let stays_shared = stays_shared(request, head.headers, settings);
-    let follows_visit =
-        !stays_shared && settings.personalize != Personalize::Never && is_own_visit(request, snapshot);
-    Ok(Plan {
+    let format = format(request, head, settings, stays_shared)?;
+    // Behind a proxy that names no visitor, everyone with one browser is taken for one.
+    let is_told_apart = request.client.route != Route::UntrustedProxy || request.visit_cookie.is_some();
+    let basis = Basis {
         page,
-        links: links(page, follows_visit, None, snapshot)?,
-        follows_visit,
+        follows_visit: !stays_shared && settings.personalize != Personalize::Never && is_told_apart,
+        is_forwarded: request.front.is_present,
+    };
+    Ok(Plan {
+        basis,
+        links: basis.links(None, snapshot)?,
         format,
         stays_shared,
         // A cache would hand the held-out form of a shared page to everyone.
@@ -107,18 +138,30 @@ pub fn decide(request: &PageRequest, head: &ResponseHead, snapshot: &Snapshot) -
 }
 
 impl Plan {
-    /// The last step of the decision, once the body has been read up to the panel's place. Returns the links.
-    pub(super) fn confirm(self, facts: &Facts, snapshot: &Snapshot) -> Result<Vec<ListingId>, NoPanel> {
-        let listing = snapshot.status().and_then(PageStatus::listing);
-        let has_login_box = listing.is_some_and(|id| snapshot.recommender.catalog.listing(id).has_login_box);
-        if facts.has_password_field && !has_login_box {
+    /// The last step of the decision, once the body has been read up to the panel's place.
+    pub(super) fn confirm(mut self, facts: &Facts, snapshot: &Snapshot) -> Result<Self, NoPanel> {
+        let listing = snapshot.listing();
+        if facts.has_password_field && !listing.is_some_and(|listing| listing.has_login_box) {
             return Err(NoPanel::PasswordForm);
         }
-        match (listing, facts.language.as_deref()) {
-            // Only the catalog's own pages were chosen for in their language.
-            (None, Some(language)) => links(self.page, self.follows_visit, Some(language), snapshot),
-            _ => Ok(self.links),
+        // Only the catalog's own pages were chosen for in their language.
+        if listing.is_none() && facts.language.is_some() {
+            self.links = self.basis.links(facts.language.as_deref(), snapshot)?;
         }
+        Ok(self)
+    }
+
+    pub(super) fn listings<'a>(&self, snapshot: &'a Snapshot) -> impl Iterator<Item = &'a Listing> {
+        self.links.iter().map(|&link| snapshot.recommender.catalog.listing(link))
+    }
+
+    pub(super) fn into_outcome(self, snapshot: &Snapshot) -> Outcome {
+        let links = self.listings(snapshot).map(|listing| listing.key).collect();
+        if self.is_held_out {
+            return Outcome::HeldOut { links };
+        }
+        let digest = snapshot.settings.renderer.digest(self.listings(snapshot));
+        Outcome::Panel { links, stays_shared: self.stays_shared, digest }
     }
 }
 
@@ -126,8 +169,8 @@ impl Plan {
 pub(super) fn stays_shared(request: &PageRequest, headers: &HeaderMap, settings: &Settings) -> bool {
     match settings.personalize {
         // The owner's preview must not reach a cache.
-        _ if settings.panel.log_only => false,
-        Personalize::Auto => request.client.route != Route::Direct && caching::grants_shared_caching(headers),
+        _ if settings.panel.log_only && !request.is_only_logged => false,
+        Personalize::Auto => caching::may_be_shared(headers, request.front, request.time),
         Personalize::Always => false,
         Personalize::Never => true,
     }
@@ -143,7 +186,7 @@ fn against_request(request: &PageRequest, snapshot: &Snapshot) -> [Objection; 7]
         (!request.is_get_or_head(), NoPanel::Method),
         (request.purpose == Purpose::Frame, NoPanel::Frame),
         (request.purpose == Purpose::Fragment, NoPanel::Fragment),
-        (snapshot.ident == Ident::OtherHost, NoPanel::OtherHost),
+        (snapshot.ident == Ident::OtherHost || snapshot.is_same_site != Some(true), NoPanel::OtherHost),
         (request.has_authorization, NoPanel::Authorization),
     ]
 }
@@ -152,7 +195,8 @@ fn against_page(request: &PageRequest, snapshot: &Snapshot) -> [Objection; 4] {
     let page = snapshot.page.as_ref().map(|page| &page.name);
     let site = snapshot.recommender.catalog.site.as_ref();
     let is_in_site = page.is_some_and(|page| site.is_none_or(|site| site.contains(page)));
-    let is_open = snapshot.is_public() || request.is_anonymous() || snapshot.is_seen_open;
+    let is_open =
+        snapshot.is_public() || request.is_anonymous() || snapshot.last_seen == Some(LastSeen::OpenPage);
     [
         (!is_in_site, NoPanel::OutsideSite),
         (page.is_some_and(|page| !snapshot.settings.panel.shows_on(page)), NoPanel::Excluded),
@@ -163,7 +207,7 @@ fn against_page(request: &PageRequest, snapshot: &Snapshot) -> [Objection; 4] {
 
 fn against_head(head: &ResponseHead, settings: &Settings) -> [Objection; 6] {
     let headers = head.headers;
-    let forbids_change = !settings.ignore_no_transform && has_member(headers, CACHE_CONTROL, "no-transform");
+    let forbids_change = !settings.ignore_no_transform && head.directives.no_transform;
     let is_signed = headers
         .keys()
         .any(|name| matches!(name.as_str(), "signature" | "signature-input" | "content-signature"));
@@ -177,9 +221,15 @@ fn against_head(head: &ResponseHead, settings: &Settings) -> [Objection; 6] {
     ]
 }
 
-fn format(request: &PageRequest, head: &ResponseHead, settings: &Settings) -> Result<Format, NoPanel> {
+fn format(
+    request: &PageRequest,
+    head: &ResponseHead,
+    settings: &Settings,
+    stays_shared: bool,
+) -> Result<Format, NoPanel> {
     let coding = Coding::of(head.headers).ok_or(NoPanel::Undecodable)?;
     let accepted = match coding {
+        _ if caching::must_keep_coding(head.headers, request.front, stays_shared) => Accepted::only(coding),
         Coding::Identity if !settings.compress => Accepted::default(),
         Coding::Identity => request.accepted,
         // The origin may have sent a coding that was not asked for, and then so may the proxy.
@@ -189,34 +239,20 @@ fn format(request: &PageRequest, head: &ResponseHead, settings: &Settings) -> Re
     Ok(Format { coding, charset: charset(value(head.headers, CONTENT_TYPE)), accepted })
 }
 
-/// Whether the visit's earlier pages are those of the person who is asking now.
-fn is_own_visit(request: &PageRequest, snapshot: &Snapshot) -> bool {
-    if request.client.route == Route::UntrustedProxy && request.visit_cookie.is_none() {
-        return false;
-    }
-    // A colleague at the same address, with the same browser, comes from a page of their own.
-    snapshot.referrer(request).is_none_or(|referrer| {
-        let pages = &snapshot.visit.pages;
-        pages.contains(&referrer) || pages.contains(&snapshot.recommender.catalog.canonical_key(referrer))
-    })
-}
-
-/// Returns at least one link.
-fn links(
-    page: PageKey,
-    follows_visit: bool,
-    language: Option<&str>,
-    snapshot: &Snapshot,
-) -> Result<Vec<ListingId>, NoPanel> {
-    let recommender = &snapshot.recommender;
-    let settings = &snapshot.settings.links;
-    let visit = if follows_visit { &snapshot.visit } else { &VisitSoFar::default() };
-    let links = recommender.links(LinkQuery { page, visit, language, settings });
-    if !links.is_empty() {
-        Ok(links)
-    } else if recommender.model.has_advice() || recommender.has_structural_links(settings) {
-        Err(NoPanel::NoLinks)
-    } else {
-        Err(NoPanel::NoModel)
+impl Basis {
+    /// Returns at least one link.
+    fn links(self, language: Option<&str>, snapshot: &Snapshot) -> Result<Vec<ListingId>, NoPanel> {
+        let Self { page, follows_visit, is_forwarded } = self;
+        let recommender = &snapshot.recommender;
+        let settings = &snapshot.settings.links;
+        let visit = if follows_visit { &snapshot.visit } else { &VisitSoFar::default() };
+        let links = recommender.links(LinkQuery { page, visit, language, is_forwarded, settings });
+        if !links.is_empty() {
+            Ok(links)
+        } else if recommender.model.has_advice() || recommender.has_structural_links(settings) {
+            Err(NoPanel::NoLinks)
+        } else {
+            Err(NoPanel::NoModel)
+        }
     }
 }

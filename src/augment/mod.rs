@@ -3,7 +3,7 @@
 //! 1. [`request`] keeps what matters of the request, and [`snapshot`] what the site knows just then.
 //! 2. [`decide`] turns those and the response's head into a plan, or the reasons for no panel.
 //! 3. [`respond`] carries the plan out.
-//! 4. [`record`] logs and counts what was sent.
+//! 4. [`record`] logs and counts what was sent, and [`hints`] tells the catalog what the response showed.
 //!
 //! Whatever fails here, the visitor gets the origin's page and a [`NoPanel`] says why.
 
@@ -11,17 +11,23 @@ mod activity;
 mod assets;
 mod body;
 mod caching;
+mod conditions;
 mod cookies;
 mod decide;
+mod hints;
+mod per_second;
 mod published;
 mod reason;
+mod recent;
 mod record;
 mod request;
 mod respond;
+mod samples;
 mod service;
 mod settings;
 mod snapshot;
 mod switch;
+mod trails;
 
 pub use activity::Activity;
 pub use body::AugmentedBody;
@@ -30,6 +36,7 @@ pub use published::Published;
 pub use reason::NoPanel;
 pub use record::Outcome;
 pub use request::PageRequest;
+pub use samples::SampleReader;
 pub use service::{Augment, Site};
 pub use settings::{Personalize, Settings};
 pub use snapshot::Snapshot;

@@ -34,6 +34,11 @@ impl Published {
         self.recommender.load_full()
     }
 
+    /// Whether the catalog has met a cache at `public_url`, which visitors' requests may show no sign of.
+    pub(super) fn has_unseen_cache(&self) -> bool {
+        self.recommender.load().catalog.door.has_cache
+    }
+
     pub fn set_model(&self, model: Arc<Model>) {
         model.warm_up();
         let _replacing = lock(&self.replacing);

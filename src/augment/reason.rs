@@ -73,6 +73,27 @@ pub enum NoPanel {
 }
 
 impl NoPanel {
+    /// Whether it lies in the page's own headers or body, and so will hold for the next visitor too.
+    pub(super) fn lies_in_page(self) -> bool {
+        use NoPanel::*;
+        matches!(
+            self,
+            Attachment
+                | NoTransform
+                | Signed
+                | Noindex
+                | OptedOut
+                | PasswordForm
+                | Undecodable
+                | Encoding
+                | NotADocument
+                | Amp
+                | Frameset
+                | Unclosed
+                | TooComplex
+        )
+    }
+
     /// What would change it.
     pub fn remedy(self) -> &'static str {
         match self {
@@ -80,7 +101,7 @@ impl NoPanel {
                 "Turn it on in the dashboard, or POST to /api/panel-on on the admin listener."
             }
             Self::LogOnly => "Set panel.log_only = false.",
-            Self::OtherHost => "If the name is this site's, add it to `hosts`.",
+            Self::OtherHost => "If the name is this site's, make it public_url or add it to `hosts`.",
             Self::OutsideSite => "See the path of public_url.",
             Self::Excluded => "See panel.show_on and panel.hide_on.",
             Self::NotKnownPublic => "Link to it, or list it in a sitemap or in catalog.start_pages.",

@@ -1,19 +1,21 @@
-//! What a response leaves behind: a log line, a step in a visit, the counts, and hints for the catalog.
+//! What a response leaves behind: a log line, the counts, and what is remembered of its page.
 
 use std::sync::{Arc, OnceLock};
 
 use http::{Method, StatusCode, Version};
 
-use super::decide::ResponseHead;
-use super::{Activity, NoPanel, PageRequest, Site, Snapshot};
-use crate::access_log::{Ident, Line, LogFormat};
+use super::recent::LastSeen;
+use super::{NoPanel, PageRequest, Site, Snapshot, hints};
+use crate::access_log::{Approach, Ident, Line, LogFormat};
 use crate::base::sync::lock;
-use crate::catalog::{Hint, NotListed, PageStatus};
+use crate::catalog::Hint;
 use crate::identity::network::Network;
-use crate::identity::page::PageKey;
+use crate::identity::page::{PageKey, split_absolute};
 use crate::identity::visitor::VisitorId;
 use crate::message::client::{Client, Route};
-use crate::visits::effect::is_held_out;
+use crate::message::purpose::Purpose;
+use crate::visits::effect::{Change, is_held_out};
+use crate::visits::{Joined, Source};
 
 /// What became of a page in the end.
 #[derive(Clone, Debug)]
@@ -21,6 +23,8 @@ pub enum Outcome {
     Panel {
         links: Box<[PageKey]>,
         stays_shared: bool,
+        /// It changes with anything that the panel shows.
+        digest: u64,
     },
     /// The page would have had these links.
     HeldOut {
@@ -53,23 +57,45 @@ pub(super) struct Recorder {
     pub request: PageRequest,
     status: StatusCode,
     ident: Ident,
-    /// The page under its canonical address.
-    page: Option<PageKey>,
-    /// The page as it was asked for, if the catalog holds it to be public.
-    public_page: Option<PageKey>,
+    /// `None` if the address is too long to be a page's.
+    page: Option<RecordedPage>,
+    trail: Option<(VisitorId, Joined)>,
+    source: Source,
     outcome: OnceLock<Outcome>,
 }
 
+#[derive(Clone, Copy)]
+struct RecordedPage {
+    asked_for: PageKey,
+    canonical: PageKey,
+    /// The catalog holds it to be public.
+    is_public: bool,
+    last_seen: Option<LastSeen>,
+}
+
 impl Recorder {
-    pub fn new(site: Arc<Site>, request: PageRequest, status: StatusCode, snapshot: &Snapshot) -> Self {
-        let asked_for = snapshot.page.as_ref().map(|page| page.key);
+    pub fn new(
+        site: Arc<Site>,
+        request: PageRequest,
+        status: StatusCode,
+        snapshot: &Snapshot,
+        joined: Option<Joined>,
+    ) -> Self {
+        let page = snapshot.page.as_ref().map(|page| RecordedPage {
+            asked_for: page.key,
+            canonical: snapshot.recommender.catalog.canonical_key(page.key),
+            is_public: snapshot.is_public(),
+            last_seen: snapshot.last_seen,
+        });
+        let trail = snapshot.visitor.zip(joined);
         Self {
             site,
             request,
             status,
             ident: snapshot.ident,
-            page: asked_for.map(|page| snapshot.recommender.catalog.canonical_key(page)),
-            public_page: asked_for.filter(|_| snapshot.is_public()),
+            page,
+            trail,
+            source: snapshot.source,
             outcome: OnceLock::new(),
         }
     }
@@ -87,29 +113,119 @@ impl Recorder {
             None if self.request.method == Method::GET => activity.outcomes.count_panel(),
             None => {}
         }
-        if let Outcome::NoPanel(NoPanel::Noindex | NoPanel::PasswordForm) = outcome
-            && let Some(page) = self.public_page
+        if let Outcome::Panel { links, .. } = &outcome {
+            hints::tell_of_links(activity, &self.request, links);
+        }
+        if let Some(page) =
+            self.page.filter(|_| self.status == StatusCode::OK && self.request.method == Method::GET)
         {
-            activity.hint(Hint::Doubt(page));
+            self.remember(page, &outcome);
         }
         let _ = self.outcome.set(outcome);
     }
 
-    /// Logs a page whose body has been sent whole, and adds it to its visit.
-    pub fn finish(&self, bytes: u64) {
-        if !is_logged(self.status) {
-            return;
+    fn remember(&self, page: RecordedPage, outcome: &Outcome) {
+        let Self { site, request, .. } = self;
+        let reason = if let Outcome::NoPanel(reason) = outcome { Some(*reason) } else { None };
+        if page.is_public && matches!(reason, Some(NoPanel::Noindex | NoPanel::PasswordForm)) {
+            site.activity.hint(Hint::Doubt(page.asked_for), request.time);
         }
+        let was_open = page.last_seen == Some(LastSeen::OpenPage);
+        let seen = match reason {
+            _ if was_open && !request.is_anonymous() => return,
+            Some(reason) if reason.lies_in_page() => LastSeen::UnfitPage,
+            // Only a body that has been read is known to have no login form.
+            None if request.is_anonymous() && !page.is_public => LastSeen::OpenPage,
+            None => LastSeen::Page,
+            Some(_) if page.last_seen.is_none() && request.purpose.is_whole_page() => LastSeen::Page,
+            Some(_) => return,
+        };
+        let is_implied = page.is_public && page.last_seen.is_none() && seen == LastSeen::Page;
+        if !is_implied {
+            site.activity.recent_pages.set(&request.host, page.asked_for, seen);
+        }
+    }
+
+    /// Logs and counts a page whose body has been sent whole.
+    pub fn finish(&self, bytes: u64) {
+        let Self { site, request, .. } = self;
+        if let Some((visitor, joined)) = self.trail
+            && let Some(page) = joined.confirms_prefetch
+        {
+            self.log_prefetched_source(visitor, joined, page);
+        }
+        if is_logged(self.status) {
+            let is_view = matches!(self.ident, Ident::Person(_)) && request.method == Method::GET;
+            let (ident, approach) = self.add_to_trail(is_view);
+            let line = Line { ident, approach, status: self.status.as_u16(), bytes, ..self.line() };
+            self.log(line, is_view, request.referrer());
+        }
+        if let Some((visitor, _)) = self.trail {
+            site.activity.share_visitor(visitor, request.time);
+        }
+    }
+
+    /// Notes the page's links and, for a view, counts it. Returns how to log it.
+    fn add_to_trail(&self, is_view: bool) -> (Ident, Approach) {
         let Site { settings, activity, .. } = &*self.site;
+        let Some(((visitor, joined), page)) = self.trail.zip(self.page) else {
+            return (self.ident, Approach::default());
+        };
+        let offered = match self.outcome() {
+            // Nobody is held out on a shared page, so counting its links would tilt the comparison.
+            Some(Outcome::Panel { stays_shared: true, .. }) if settings.holdout.fraction() > 0.0 => None,
+            outcome => outcome.and_then(Outcome::links),
+        };
+        let offered = offered.unwrap_or_default();
+        if !is_view {
+            if self.request.purpose == Purpose::Prefetch {
+                activity.visits.offer(visitor, joined.trail, page.canonical, offered);
+            }
+            return (self.ident, Approach::default());
+        }
+        let approach = Approach {
+            is_prompted: self.count_view(visitor, joined, page.canonical, Some(offered)),
+            branched_from: self.source.page().filter(|_| joined.has_branched),
+        };
+        (Ident::Person(visitor.on_trail(joined.trail.tag)), approach)
+    }
+
+    /// A request has come from a page that was only prefetched, which shows that it was opened.
+    fn log_prefetched_source(&self, visitor: VisitorId, joined: Joined, page: PageKey) {
+        let Some((_, target)) = split_absolute(self.request.referrer()) else { return };
+        let line = Line {
+            ident: Ident::Person(visitor.on_trail(joined.trail.tag)),
+            approach: Approach {
+                is_prompted: self.count_view(visitor, joined, page, None),
+                branched_from: None,
+            },
+            method: "GET",
+            target,
+            ..self.line()
+        };
+        self.log(line, true, b"");
+    }
+
+    /// Returns whether the visitor came by one of a panel's links.
+    fn count_view(
+        &self,
+        visitor: VisitorId,
+        joined: Joined,
+        page: PageKey,
+        links: Option<&[PageKey]>,
+    ) -> bool {
+        let Site { settings, activity, .. } = &*self.site;
+        let change = activity.visits.count_view(visitor, joined.trail, page, links);
+        lock(&activity.effect).count(visitor, settings.holdout, self.request.time, change);
+        matches!(change, Change::Add(counts) if counts.follows > 0) && !is_held_out(visitor, settings.holdout)
+    }
+
+    fn line(&self) -> Line<'_> {
         let request = &self.request;
-        let is_masked = settings.log.mask_addresses;
-        let masked = (is_masked || activity.replica.is_some())
-            .then(|| Network::of(request.client.address.ip).first_address().to_string());
-        let masked = masked.as_deref().unwrap_or("-");
-        let mut line = Line {
-            address: if is_masked { masked } else { request.client.address.text.to_str().unwrap_or("-") },
+        Line {
+            address: request.client.address.text.to_str().unwrap_or("-"),
             ident: self.ident,
-            prompted: false,
+            approach: Approach::default(),
             time: request.time,
             method: request.method.as_str(),
             target: request.target().as_bytes(),
@@ -118,98 +234,36 @@ impl Recorder {
                 Version::HTTP_2 => "HTTP/2.0",
                 _ => "HTTP/1.1",
             },
-            status: self.status.as_u16(),
-            bytes,
+            status: StatusCode::OK.as_u16(),
+            bytes: 0,
             combined: None,
-        };
-        if let Ident::Person(visitor) = self.ident
-            && let Some(page) = self.page
-            && request.method == Method::GET
-        {
-            line.prompted = self.add_to_visit(visitor, page);
-            activity.share_view(visitor, &Line { address: masked, ..line });
-            activity.count_view();
         }
-        if settings.log.format == LogFormat::Combined {
-            line.combined = Some([request.referrer(), request.agent()]);
-        }
-        activity.log.push(&line);
     }
 
-    /// Returns whether the visitor's last panel had a link to this page.
-    fn add_to_visit(&self, visitor: VisitorId, page: PageKey) -> bool {
+    /// A view goes to the other replicas too, always with a masked address.
+    fn log(&self, line: Line, is_view: bool, referrer: &[u8]) {
         let Site { settings, activity, .. } = &*self.site;
-        let offered = match self.outcome() {
-            // Nobody is held out on a shared page, so counting its links would tilt the comparison.
-            Some(Outcome::Panel { stays_shared: true, .. }) if settings.holdout.fraction() > 0.0 => None,
-            outcome => outcome.and_then(Outcome::links),
-        };
-        let time = self.request.time;
-        let counts = activity.visits.record(visitor, page, offered.unwrap_or_default().into(), time);
-        lock(&activity.effect).count(visitor, settings.holdout, time, counts);
-        counts.follows > 0 && !is_held_out(visitor, settings.holdout)
+        let replica = activity.replica.as_ref().filter(|_| is_view);
+        let masked = (settings.log.mask_addresses || replica.is_some())
+            .then(|| Network::of(self.request.client.address.ip).first_address().to_string());
+        let masked = masked.as_deref().unwrap_or("-");
+        if let Some(replica) = replica {
+            replica.outbox.push(&Line { address: masked, ..line });
+        }
+        if is_view {
+            activity.count_view();
+        }
+        activity.log.push(&Line {
+            address: if settings.log.mask_addresses { masked } else { line.address },
+            combined: (settings.log.format == LogFormat::Combined).then(|| [referrer, self.request.agent()]),
+            ..line
+        });
     }
 }
 
 /// Whether a page with this status is logged. A 304 is a returning reader.
 pub(super) fn is_logged(status: StatusCode) -> bool {
     status.is_success() || status == StatusCode::NOT_MODIFIED
-}
-
-/// Whether a response, of any media type, may mean that a page has gone, moved or become private.
-pub(super) fn may_contradict_catalog(request: &PageRequest, status: StatusCode) -> bool {
-    request.method == Method::GET
-        && status != StatusCode::NOT_MODIFIED
-        && matches!(status.as_u16(), 300..=401 | 403 | 404 | 410 | 451)
-}
-
-/// Passes on what a visitor's response shows. The catalog never believes it, but goes and looks.
-pub(super) fn tell_catalog(
-    activity: &Activity,
-    request: &PageRequest,
-    head: &ResponseHead,
-    snapshot: &Snapshot,
-) {
-    let Some(page) = &snapshot.page else { return };
-    if snapshot.ident == Ident::OtherHost || request.method != Method::GET {
-        return;
-    }
-    let doubt = || activity.hint(Hint::Doubt(page.key));
-    let note_visit = || {
-        if let Ident::Person(_) = snapshot.ident {
-            activity.hint(Hint::Visited { page: page.name.clone(), referrer: snapshot.referrer(request) });
-        }
-    };
-    if may_contradict_catalog(request, head.status) {
-        if request.is_anonymous() {
-            activity.open_pages.remove(&request.host, page.key);
-        }
-        let has_moved = matches!(head.status, StatusCode::MOVED_PERMANENTLY | StatusCode::PERMANENT_REDIRECT);
-        match page.status {
-            Some(PageStatus::Public(_)) => doubt(),
-            None if has_moved => note_visit(),
-            _ => {}
-        }
-    } else if head.status == StatusCode::OK {
-        match page.status {
-            Some(PageStatus::Public(_)) if head.directives.noindex => doubt(),
-            Some(PageStatus::Public(_)) => {}
-            // It has been published since it was refused.
-            Some(PageStatus::MovedTo(_) | PageStatus::Not(NotListed::Status(_) | NotListed::Redirects))
-                if request.is_anonymous() =>
-            {
-                doubt();
-            }
-            status => {
-                if request.is_anonymous() {
-                    activity.open_pages.insert(&request.host, page.key);
-                }
-                if let None | Some(PageStatus::Not(NotListed::Pending)) = status {
-                    note_visit();
-                }
-            }
-        }
-    }
 }
 
 /// Says once that a peer forwards requests without being trusted.

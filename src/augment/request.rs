@@ -2,18 +2,22 @@
 
 use std::net::{IpAddr, Ipv4Addr};
 
-use http::header::{AUTHORIZATION, COOKIE, HOST, REFERER, USER_AGENT};
+use http::header::{ACCEPT, AUTHORIZATION, COOKIE, HOST, REFERER, USER_AGENT};
 use http::uri::PathAndQuery;
-use http::{HeaderValue, Method, Request, Version};
+use http::{HeaderName, HeaderValue, Method, Request, Version};
 
 use super::{Published, Settings, cookies};
 use crate::base::clock::Seconds;
-use crate::identity::page::{Page, looks_like_asset};
+use crate::identity::page::{Page, looks_like_asset, split_absolute};
 use crate::identity::visitor::{VisitorId, VisitorKey, is_robot};
 use crate::message::client::{Client, Route};
 use crate::message::coding::Accepted;
-use crate::message::fields::contains;
+use crate::message::fields::{contains, value};
+use crate::message::front::{Cache, FrontSigns};
 use crate::message::purpose::Purpose;
+
+const SEC_FETCH_MODE: HeaderName = HeaderName::from_static("sec-fetch-mode");
+const SEC_FETCH_SITE: HeaderName = HeaderName::from_static("sec-fetch-site");
 
 /// What is kept of every request, in case its response is a page. Nothing here is costly to read.
 pub struct PageRequest {
@@ -27,6 +31,13 @@ pub struct PageRequest {
     referrer: Option<HeaderValue>,
     pub(super) time: Seconds,
     pub(super) purpose: Purpose,
+    pub(super) front: FrontSigns,
+    /// It names HTML among the media types that it accepts.
+    pub(super) asks_for_html: bool,
+    /// The browser says that it comes from a page of this site, even if no referrer says which.
+    pub(super) is_from_same_origin: bool,
+    /// A cache that varies on `Sec-Fetch-Mode` would tell it from a navigation.
+    pub(super) has_script_mode: bool,
     pub(super) accepted: Accepted,
     pub(super) visit_cookie: Option<Vec<u8>>,
     /// The site is in log-only mode, and this is not the owner's preview.
@@ -60,12 +71,20 @@ impl PageRequest {
             referrer: headers.get(REFERER).cloned(),
             time,
             purpose: Purpose::of(headers),
+            front: FrontSigns::of(headers, request.version()),
+            asks_for_html: contains(value(headers, ACCEPT), "text/html"),
+            is_from_same_origin: value(headers, SEC_FETCH_SITE) == b"same-origin",
+            has_script_mode: !matches!(value(headers, SEC_FETCH_MODE), b"" | b"navigate"),
             accepted: Accepted::default(),
             visit_cookie,
             is_only_logged,
             has_cookies: headers.contains_key(COOKIE),
             has_authorization: headers.contains_key(AUTHORIZATION),
         };
+        read.front.is_present |= read.has_rewritten_host();
+        if read.front.is_present && read.front.cache.is_none() && published.has_unseen_cache() {
+            read.front.cache = Some(Cache::ObeysVary);
+        }
         if read.may_get_panel() {
             read.accepted = Accepted::negotiate(request.headers_mut());
         }
@@ -86,6 +105,10 @@ impl PageRequest {
             referrer: None,
             time: 0,
             purpose: Purpose::Page,
+            front: FrontSigns::default(),
+            asks_for_html: true,
+            is_from_same_origin: false,
+            has_script_mode: false,
             accepted: Accepted::default(),
             visit_cookie: None,
             is_only_logged: settings.panel.log_only,
@@ -107,7 +130,23 @@ impl PageRequest {
     }
 
     pub(super) fn is_anonymous(&self) -> bool {
-        !self.has_cookies && !self.has_authorization
+        !self.has_cookies && !self.has_login()
+    }
+
+    pub(super) fn has_login(&self) -> bool {
+        self.has_authorization || self.front.names_user
+    }
+
+    /// Whether the browser asked for another host than the one that arrived, as behind a bare `proxy_pass`.
+    fn has_rewritten_host(&self) -> bool {
+        self.is_from_same_origin
+            && split_absolute(self.referrer())
+                .is_some_and(|(host, _)| !host.eq_ignore_ascii_case(self.client.host.as_bytes()))
+    }
+
+    /// Whether a later click could come from its response.
+    pub(super) fn may_join_trail(&self) -> bool {
+        self.purpose != Purpose::Fragment && matches!(self.method, Method::GET | Method::POST)
     }
 
     pub(super) fn is_get_or_head(&self) -> bool {

@@ -5,11 +5,12 @@ use std::sync::Arc;
 use http::{HeaderMap, Method};
 
 use super::body::Content;
-use super::decide::Plan;
+use super::conditions::{PanelTag, Revalidation};
+use super::decide::{Plan, stays_shared};
 use super::reason::guarded;
 use super::record::{Outcome, Recorder};
 use super::{NoPanel, PageRequest, Snapshot, caching};
-use crate::catalog::{Listing, ListingId};
+use crate::catalog::{Listing, Validator};
 use crate::message::body::ByteBody;
 use crate::message::coding::Coding;
 use crate::panel::Surroundings;
@@ -26,12 +27,18 @@ pub(super) async fn respond<B: ByteBody>(
     let plan = match decision {
         Ok(plan) => plan,
         Err(reason) => {
+            if matches!(reason, NoPanel::Fragment | NoPanel::Frame)
+                && may_displace_panel(&recorder.request, headers, &snapshot)
+            {
+                caching::keep_apart_from_panel(headers, &recorder.request);
+            }
             recorder.settle(Outcome::NoPanel(reason));
             return Content::Replay(Replay::unread(body));
         }
     };
     let Plan { format, stays_shared, is_held_out, .. } = plan;
-    let is_coding_chosen = format.coding != Coding::Identity || snapshot.settings.compress;
+    let is_coding_chosen = !caching::must_keep_coding(headers, recorder.request.front, stays_shared)
+        && (format.coding != Coding::Identity || snapshot.settings.compress);
     let insertion = Insertion { plan, snapshot, recorder: recorder.clone() };
     // The coding is known only if the bytes are no longer the origin's.
     let (coding, content) = if recorder.request.method == Method::HEAD {
@@ -46,17 +53,39 @@ pub(super) async fn respond<B: ByteBody>(
         }
     };
     if let Some(coding) = coding {
+        let validator = Validator::of(headers);
         caching::describe_rewritten(headers, coding, is_coding_chosen);
-        if stays_shared {
-            caching::vary_on(headers, "Sec-Fetch-Mode");
-        } else {
-            caching::make_private(headers);
+        caching::describe_sharing(headers, stays_shared, &recorder.request);
+        if let Some(origin) = validator
+            && let Some(&Outcome::Panel { digest, .. }) = recorder.outcome()
+        {
+            PanelTag { digest, stays_shared, origin }.set(headers);
         }
     } else if is_held_out && recorder.outcome().is_some_and(|outcome| outcome.links().is_some()) {
         // As with a panel, or the browser's cache would hide more of this group's views.
         caching::make_private(headers);
     }
     content
+}
+
+/// Passes on the origin's 304 for a page whose panel has not changed either.
+pub(super) fn respond_unchanged<B: ByteBody>(
+    revalidation: Revalidation,
+    recorder: &Recorder,
+    headers: &mut HeaderMap,
+    body: B,
+) -> Content<B> {
+    recorder.settle(revalidation.finish(&recorder.request, headers));
+    Content::Replay(Replay::unread(body))
+}
+
+/// Whether a cache might keep this response in the place of one with a panel.
+fn may_displace_panel(request: &PageRequest, headers: &HeaderMap, snapshot: &Snapshot) -> bool {
+    snapshot.is_known_to_take_panel()
+        && snapshot.page.as_ref().is_some_and(|page| snapshot.settings.panel.shows_on(&page.name))
+        && request.is_get_or_head()
+        && stays_shared(request, headers, &snapshot.settings)
+        && caching::may_be_shared(headers, request.front, request.time)
 }
 
 /// A plan that waits for the rewriter to find its place.
@@ -70,16 +99,15 @@ impl Insertion {
     /// Settles the outcome, and returns the HTML to insert, if any.
     fn fragment(self, found: Result<&Facts, Unsuitable>) -> Option<Vec<u8>> {
         let Self { plan, snapshot, recorder } = self;
-        let Plan { stays_shared, is_held_out, .. } = plan;
         let finished = guarded(|| {
             let facts = found?;
-            let links = plan.confirm(facts, &snapshot)?;
-            let keys = links.iter().map(|&link| snapshot.recommender.catalog.listing(link).key).collect();
-            if is_held_out {
-                return Ok((Outcome::HeldOut { links: keys }, None));
-            }
-            let html = render(&links, facts, &recorder.request, &snapshot)?;
-            Ok((Outcome::Panel { links: keys, stays_shared }, Some(html)))
+            let plan = plan.confirm(facts, &snapshot)?;
+            let html = if plan.is_held_out {
+                None
+            } else {
+                Some(render(&plan, facts, &recorder.request, &snapshot)?)
+            };
+            Ok((plan.into_outcome(&snapshot), html))
         });
         let (outcome, html) = finished.unwrap_or_else(|reason| (Outcome::NoPanel(reason), None));
         recorder.settle(outcome);
@@ -88,13 +116,13 @@ impl Insertion {
 }
 
 fn render(
-    links: &[ListingId],
+    plan: &Plan,
     facts: &Facts,
     request: &PageRequest,
     snapshot: &Snapshot,
 ) -> Result<Vec<u8>, NoPanel> {
     let settings = &snapshot.settings;
-    let links: Vec<&Listing> = links.iter().map(|&link| snapshot.recommender.catalog.listing(link)).collect();
+    let links: Vec<&Listing> = plan.listings(snapshot).collect();
     let base = facts.has_base.then(|| match &settings.public_url {
         Some(site) => site.base().to_owned(),
         None => format!("{}://{}", request.client.scheme(), request.host.to_str().unwrap_or_default()),

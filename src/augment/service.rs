@@ -4,17 +4,26 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
-use http::header::{IF_MODIFIED_SINCE, IF_NONE_MATCH};
-use http::{HeaderMap, Request, Response, StatusCode};
+use http::header::CONTENT_TYPE;
+use http::response::Parts;
+use http::{Request, Response, StatusCode};
 use tower_service::Service;
 
-use super::decide::{ResponseHead, decide};
+use super::conditions::{self, Revalidation};
+use super::decide::{ResponseHead, decide, stays_shared};
+use super::hints::{self, Witness};
 use super::reason::guarded;
+use super::recent::LastSeen;
 use super::record::{self, Recorder};
-use super::respond::respond;
-use super::{Activity, AugmentedBody, PageRequest, Published, Settings, Snapshot, assets, cookies};
+use super::respond::{respond, respond_unchanged};
+use super::samples::Sample;
+use super::{
+    Activity, AugmentedBody, PageRequest, Published, Settings, Snapshot, assets, caching, cookies, trails,
+};
 use crate::base::clock::now;
+use crate::catalog::Probe;
 use crate::fleet::Lookup;
+use crate::identity::page::Page;
 use crate::message::body::ByteBody;
 use crate::message::fields::is_html;
 use crate::rewrite::Rewriter;
@@ -31,6 +40,10 @@ impl Site {
     pub fn new(settings: Arc<Settings>, published: Arc<Published>, activity: Arc<Activity>) -> Self {
         Self { rewriter: Rewriter::new(settings.panel.placement()), settings, published, activity }
     }
+
+    pub(super) fn snapshot(&self, request: &PageRequest) -> Snapshot {
+        Snapshot::new(&self.settings, &self.published, request).with_recent(&self.activity, request)
+    }
 }
 
 /// Wraps a service whose requests carry a [`Client`](crate::message::client::Client) in their extensions.
@@ -44,6 +57,14 @@ impl<S> Augment<S> {
     pub fn new(inner: S, site: Arc<Site>) -> Self {
         Self { inner, site }
     }
+}
+
+/// A request that is on its way to the origin.
+struct Exchange {
+    site: Arc<Site>,
+    request: PageRequest,
+    lookup: Option<Lookup>,
+    revalidation: Option<Box<Revalidation>>,
 }
 
 impl<S, In, Out> Service<Request<In>> for Augment<S>
@@ -63,85 +84,133 @@ where
         if let Some(asset) = assets::serve(&self.site, &forwarded) {
             return Box::pin(std::future::ready(Ok(asset.map(AugmentedBody::from))));
         }
+        if let Some(probe) = Probe::take(forwarded.headers_mut()) {
+            let response = self.inner.call(forwarded);
+            return Box::pin(async move { Ok(answer_probe(probe, response.await?)) });
+        }
         let site = self.site.clone();
         let request = PageRequest::read(&mut forwarded, &site.settings, &site.published, now());
         record::warn_of_untrusted_proxy(&site, &request.client);
-        drop_conditions_if_panel_is_expected(&site, &request, forwarded.headers_mut());
-        let lookup = ask_for_shared_visit(&site, &request);
+        let mut revalidation = None;
+        if request.may_get_panel() && conditions::is_conditional(forwarded.headers()) {
+            revalidation = guarded(|| Ok(conditions::translate(&site, &request, forwarded.headers_mut())))
+                .unwrap_or(None);
+        }
+        let exchange =
+            Exchange { lookup: ask_for_shared_visit(&site, &request), site, request, revalidation };
         let response = self.inner.call(forwarded);
         Box::pin(async move {
-            let response = response.await?;
-            if is_page(&request, &response) {
-                // Boxed, so that an asset's request does not carry the large state of a page's.
-                return Ok(Box::pin(answer_page(site, request, lookup, response)).await);
+            let (parts, body) = response.await?.into_parts();
+            hints::note_write(&exchange.site, &exchange.request, parts.status, &parts.headers);
+            // Boxed, so that an asset's request does not carry the large state of a page's.
+            if exchange.is_page(&parts) {
+                return Ok(Box::pin(exchange.answer_page(parts, body)).await);
             }
-            if record::may_contradict_catalog(&request, response.status()) {
-                let snapshot = Snapshot::new(&site.settings, &site.published, &request);
-                let head = ResponseHead::new(response.status(), response.headers());
-                record::tell_catalog(&site.activity, &request, &head, &snapshot);
+            if hints::may_contradict_catalog(&exchange.request, parts.status) {
+                Box::pin(exchange.note_error(&parts)).await;
+            } else {
+                exchange.note_other_media(parts.status);
             }
-            Ok(response.map(AugmentedBody::untouched))
+            Ok(Response::from_parts(parts, AugmentedBody::untouched(body)))
         })
     }
 }
 
-fn is_page<B>(request: &PageRequest, response: &Response<B>) -> bool {
-    if response.status() == StatusCode::NOT_MODIFIED {
-        request.is_navigation()
-    } else {
-        is_html(response.headers())
+impl Exchange {
+    fn is_page(&self, response: &Parts) -> bool {
+        if response.status != StatusCode::NOT_MODIFIED {
+            return is_html(&response.headers);
+        }
+        let may_be_html = is_html(&response.headers) || !response.headers.contains_key(CONTENT_TYPE);
+        self.revalidation.is_some()
+            || may_be_html
+                && self.request.is_navigation()
+                && self.site.snapshot(&self.request).is_likely_page(&self.request)
+    }
+
+    async fn answer_page<B: ByteBody>(mut self, mut parts: Parts, body: B) -> Response<AugmentedBody<B>> {
+        self.adopt_shared_visit().await;
+        let Self { site, mut request, revalidation, .. } = self;
+        let revalidation = revalidation.filter(|_| parts.status == StatusCode::NOT_MODIFIED);
+        let is_shared = match &revalidation {
+            Some(revalidation) => revalidation.stays_shared(),
+            None => stays_shared(&request, &parts.headers, &site.settings),
+        };
+        if !is_shared {
+            cookies::start_visit(&site.settings, &mut request, &mut parts);
+        }
+        let mut snapshot = site.snapshot(&request);
+        if parts.status == StatusCode::OK
+            && site.settings.must_compare_host(request.client.host(), &snapshot.recommender.catalog)
+        {
+            hints::compare_host(&site, &request).await;
+            if snapshot.is_same_site.is_none() {
+                snapshot = site.snapshot(&request);
+            }
+        }
+        let joined = trails::enter(&site, &request, &mut snapshot, parts.status, is_shared);
+        let is_signed_out = request.is_anonymous() || joined.is_some_and(|joined| joined.is_signed_out);
+        let witness = Witness { site: &site, request: &request, snapshot: &snapshot, is_signed_out };
+        witness.tell_catalog(parts.status);
+        let sampled_page = witness.page_to_sample(parts.status);
+
+        let head = ResponseHead::new(parts.status, &parts.headers);
+        let directives = head.directives;
+        let decision = guarded(|| decide(&request, &head, &snapshot).map_err(|reasons| reasons.first()));
+
+        let recorder = Arc::new(Recorder::new(site, request, parts.status, &snapshot, joined));
+        let content = match revalidation {
+            Some(revalidation) => respond_unchanged(*revalidation, &recorder, &mut parts.headers, body),
+            None => respond(decision, snapshot, &recorder, &mut parts.headers, body).await,
+        };
+        let sample = sampled_page.and_then(|page| Sample::start(page, directives, &parts.headers));
+        Response::from_parts(parts, AugmentedBody::recorded(content, recorder, sample))
+    }
+
+    /// Notes a redirect or an error that has no HTML.
+    async fn note_error(mut self, response: &Parts) {
+        self.adopt_shared_visit().await;
+        let Self { site, request, .. } = &self;
+        let mut snapshot = site.snapshot(request);
+        let mut is_signed_out = request.is_anonymous();
+        if request.is_navigation() {
+            let is_shared = stays_shared(request, &response.headers, &site.settings);
+            let joined = trails::enter(site, request, &mut snapshot, response.status, is_shared);
+            is_signed_out |= joined.is_some_and(|joined| joined.is_signed_out);
+            if let Some(visitor) = snapshot.person().filter(|_| joined.is_some()) {
+                site.activity.share_visitor(visitor, request.time);
+            }
+        }
+        Witness { site, request, snapshot: &snapshot, is_signed_out }.tell_catalog(response.status);
+    }
+
+    /// A browser asks for a download just as it does for a page, and a later 304 does not say which it is.
+    fn note_other_media(&self, status: StatusCode) {
+        if status == StatusCode::OK
+            && self.request.asks_for_html
+            && self.request.is_navigation()
+            && let Some(page) = Page::parse(self.request.target())
+        {
+            self.site.activity.recent_pages.set(&self.request.host, page.key(), LastSeen::NotHtml);
+        }
+    }
+
+    async fn adopt_shared_visit(&mut self) {
+        if let Some(lookup) = self.lookup.take() {
+            self.site.activity.adopt_shared_visit(lookup).await;
+        }
     }
 }
 
-async fn answer_page<B: ByteBody>(
-    site: Arc<Site>,
-    mut request: PageRequest,
-    lookup: Option<Lookup>,
-    response: Response<B>,
-) -> Response<AugmentedBody<B>> {
-    let (mut parts, body) = response.into_parts();
-    if let Some(lookup) = lookup.filter(|_| record::is_logged(parts.status)) {
-        site.activity.adopt_shared_visit(lookup).await;
-    }
-    cookies::start_visit(&site.settings, &mut request, &mut parts);
-    let snapshot =
-        Snapshot::new(&site.settings, &site.published, &request).with_activity(&site.activity, &request);
-    let head = ResponseHead::new(parts.status, &parts.headers);
-
-    let decision = guarded(|| decide(&request, &head, &snapshot).map_err(|reasons| reasons.first()));
-
-    record::tell_catalog(&site.activity, &request, &head, &snapshot);
-    let recorder = Arc::new(Recorder::new(site, request, parts.status, &snapshot));
-    let content = respond(decision, snapshot, &recorder, &mut parts.headers, body).await;
-    Response::from_parts(parts, AugmentedBody::recorded(content, recorder))
-}
-
-/// A 304 would keep a copy from before there was a panel.
-fn drop_conditions_if_panel_is_expected(site: &Site, request: &PageRequest, headers: &mut HeaderMap) {
-    let is_conditional = headers.contains_key(IF_NONE_MATCH) || headers.contains_key(IF_MODIFIED_SINCE);
-    if is_conditional && request.may_get_panel() && guarded(|| Ok(expects_panel(site, request))) == Ok(true) {
-        headers.remove(IF_NONE_MATCH);
-        headers.remove(IF_MODIFIED_SINCE);
-    }
-}
-
-fn expects_panel(site: &Site, request: &PageRequest) -> bool {
-    let mut snapshot =
-        Snapshot::new(&site.settings, &site.published, request).with_activity(&site.activity, request);
-    if !snapshot.is_public() && !request.is_navigation() {
-        return false;
-    }
-    // Only the response will tell whether the panel follows the visit or the page alone.
-    let visit = std::mem::take(&mut snapshot.visit);
-    let has_panel = |snapshot: &Snapshot| decide(request, &ResponseHead::ordinary(), snapshot).is_ok();
-    has_panel(&snapshot) || has_panel(&Snapshot { visit, ..snapshot })
+/// The catalog's own request is no view, and no cache may keep its answer, which has no panel.
+fn answer_probe<B: ByteBody>(probe: Probe, mut response: Response<B>) -> Response<AugmentedBody<B>> {
+    caching::make_private(response.headers_mut());
+    probe.echo(response.headers_mut());
+    response.map(AugmentedBody::untouched)
 }
 
 /// Redis is asked while the origin works.
 fn ask_for_shared_visit(site: &Site, request: &PageRequest) -> Option<Lookup> {
-    let replica = site.activity.replica.as_ref()?;
-    if request.method != http::Method::GET || !request.purpose.is_whole_page() {
-        return None;
-    }
+    let replica = site.activity.replica.as_ref().filter(|_| request.may_join_trail())?;
     Some(replica.visits.ask(request.visitor(&site.published.key())?, site.settings.redis_wait))
 }

@@ -3,7 +3,8 @@
 use std::str::FromStr;
 use std::time::Duration;
 
-use crate::identity::hosts::{SiteHosts, is_nameless};
+use crate::catalog::Catalog;
+use crate::identity::hosts::{SiteHosts, host_name, is_nameless};
 use crate::identity::site_url::SiteUrl;
 use crate::message::client::TrustedProxies;
 use crate::model::Share;
@@ -32,6 +33,8 @@ impl FromStr for Personalize {
 pub struct Settings {
     pub public_url: Option<SiteUrl>,
     pub hosts: SiteHosts,
+    /// The origin is sent one `Host`, whichever the visitor asks for.
+    pub has_origin_host: bool,
     pub trusted_proxies: TrustedProxies,
     pub proxy_protocol: bool,
     pub personalize: Personalize,
@@ -52,5 +55,14 @@ impl Settings {
     /// Whether `host` names another site than `public_url`. An origin may serve several.
     pub(super) fn is_other_host(&self, host: &str) -> bool {
         self.public_url.is_some() && !self.hosts.contains(host) && !is_nameless(host)
+    }
+
+    /// Whether the origin might serve another site under `host` than the one that the catalog has read.
+    pub(super) fn must_compare_host(&self, host: &str, catalog: &Catalog) -> bool {
+        self.public_url.is_none()
+            && !self.has_origin_host
+            && !is_nameless(host)
+            && !self.hosts.has_name(host)
+            && catalog.site.as_ref().is_none_or(|site| !site.host().eq_ignore_ascii_case(host_name(host)))
     }
 }

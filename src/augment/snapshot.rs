@@ -2,14 +2,15 @@
 
 use std::sync::Arc;
 
+use super::recent::LastSeen;
 use super::{Activity, PageRequest, Published, Settings};
 use crate::access_log::Ident;
-use crate::catalog::PageStatus;
+use crate::catalog::{Catalog, Listing, NotListed, PageStatus};
 use crate::identity::hosts::is_same_site;
 use crate::identity::page::{Page, PageKey, split_absolute};
 use crate::identity::visitor::VisitorId;
 use crate::recommend::Recommender;
-use crate::visits::live::VisitSoFar;
+use crate::visits::{Source, VisitSoFar};
 
 /// It holds a model and a catalog, so it must not be kept for as long as a slow visitor reads.
 pub struct Snapshot {
@@ -21,10 +22,12 @@ pub struct Snapshot {
     /// `None` for a robot. A prefetch has a visitor, though it is not a view.
     pub(super) visitor: Option<VisitorId>,
     pub(super) ident: Ident,
-    /// The pages that the visitor's address and browser, or cookie, have had so far.
+    /// Whether the origin serves the catalog's site under the visitor's host. `None` until that is known.
+    pub(super) is_same_site: Option<bool>,
+    pub(super) source: Source,
+    /// The reading that has led to this request.
     pub visit: VisitSoFar,
-    /// Whether a visitor without cookies has received the page. It is looked up only where it matters.
-    pub(super) is_seen_open: bool,
+    pub(super) last_seen: Option<LastSeen>,
 }
 
 pub(super) struct RequestedPage {
@@ -48,7 +51,15 @@ impl Snapshot {
             None => Ident::Robot,
             Some(visitor) => Ident::of_purpose(request.purpose).unwrap_or(Ident::Person(visitor)),
         };
+        let catalog = &recommender.catalog;
+        let host = request.client.host();
         Self {
+            is_same_site: if settings.must_compare_host(host, catalog) {
+                catalog.hosts.is_same_site(host)
+            } else {
+                Some(true)
+            },
+            source: source(request, settings, catalog),
             settings: settings.clone(),
             recommender,
             is_switched_off: published.switch.is_off(),
@@ -56,22 +67,20 @@ impl Snapshot {
             visitor,
             ident,
             visit: VisitSoFar::default(),
-            is_seen_open: false,
+            last_seen: None,
         }
     }
 
-    /// Adds what earlier requests have shown about this visitor and this page.
-    pub(super) fn with_activity(mut self, activity: &Activity, request: &PageRequest) -> Self {
-        if let Some(visitor) = self.visitor {
-            self.visit = activity.visits.visit(visitor, request.time);
-        }
-        if let Some(page) = &self.page
-            && !self.is_public()
-            && !request.is_anonymous()
-        {
-            self.is_seen_open = activity.open_pages.contains(&request.host, page.key);
-        }
+    /// Adds what earlier responses have shown about this page.
+    pub(super) fn with_recent(mut self, activity: &Activity, request: &PageRequest) -> Self {
+        self.last_seen =
+            self.page.as_ref().and_then(|page| activity.recent_pages.get(&request.host, page.key));
         self
+    }
+
+    /// The visitor, if that is a person on this site.
+    pub(super) fn person(&self) -> Option<VisitorId> {
+        self.visitor.filter(|_| self.ident != Ident::OtherHost)
     }
 
     pub(super) fn status(&self) -> Option<PageStatus> {
@@ -82,13 +91,40 @@ impl Snapshot {
         matches!(self.status(), Some(PageStatus::Public(_)))
     }
 
-    /// The page on this site that the visitor came from.
-    pub(super) fn referrer(&self, request: &PageRequest) -> Option<PageKey> {
-        let (authority, target) = split_absolute(request.referrer())?;
-        let host = str::from_utf8(authority).ok()?;
-        let is_this_site = is_same_site(host, request.client.host())
-            || self.settings.hosts.contains(host)
-            || self.recommender.catalog.site.as_ref().is_some_and(|site| is_same_site(host, site.host()));
-        if is_this_site { Page::parse(target).map(|page| page.key()) } else { None }
+    pub(super) fn listing(&self) -> Option<&Listing> {
+        Some(self.recommender.catalog.listing(self.status()?.listing()?))
+    }
+
+    /// Whether the address is known to give an HTML page, and nothing about that to rule a panel out.
+    pub(super) fn is_known_to_take_panel(&self) -> bool {
+        match self.last_seen {
+            Some(seen) => matches!(seen, LastSeen::OpenPage | LastSeen::Page),
+            None => self.is_public(),
+        }
+    }
+
+    /// Whether a response that does not say what it is stands for an HTML page.
+    pub(super) fn is_likely_page(&self, request: &PageRequest) -> bool {
+        match (self.last_seen, self.status()) {
+            (Some(seen), _) => seen != LastSeen::NotHtml,
+            (None, Some(PageStatus::Not(NotListed::NotHtml))) => false,
+            (None, _) => self.is_public() || request.asks_for_html,
+        }
+    }
+}
+
+fn source(request: &PageRequest, settings: &Settings, catalog: &Catalog) -> Source {
+    let Some((authority, target)) = split_absolute(request.referrer()) else {
+        return if request.is_from_same_origin { Source::Unnamed } else { Source::Outside };
+    };
+    let host = str::from_utf8(authority).unwrap_or_default();
+    let is_this_site = request.is_from_same_origin
+        || is_same_site(host, request.client.host())
+        || settings.hosts.contains(host)
+        || catalog.site.as_ref().is_some_and(|site| is_same_site(host, site.host()));
+    match Page::parse(request.referrer()).filter(|_| is_this_site) {
+        Some(page) if matches!(target, b"" | b"/") => Source::Root(catalog.canonical_key(page.key())),
+        Some(page) => Source::Page(catalog.canonical_key(page.key())),
+        None => Source::Outside,
     }
 }

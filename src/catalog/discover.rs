@@ -15,13 +15,13 @@ pub async fn public_url(fetcher: &mut Fetcher) -> Result<SiteUrl, FetchError> {
     let mut best = origin.clone();
     let mut candidate = Scope { site: origin.clone(), hosts: SiteHosts::default(), origin };
     for _ in 0..=MAX_MOVES {
-        let named = match fetcher.follow(&candidate, candidate.site.front_page(), Wanted::Html).await? {
+        let named = match fetcher.follow(&candidate, candidate.site.front_page(), Wanted::Html, None).await? {
             Answer::Found { headers, body } => {
                 best = candidate.site.clone();
                 body.and_then(|body| canonical_url(&body, &headers))
             }
             Answer::Redirect(target) => target,
-            Answer::Refused(_) => None,
+            Answer::Refused(_) | Answer::Unchanged(_) => None,
         };
         match named.and_then(|url| candidate.site.moved_to(&url)) {
             Some(moved) if moved != candidate.site => candidate.site = moved,

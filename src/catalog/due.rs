@@ -1,34 +1,38 @@
 //! When something is next to be fetched.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::base::clock::{DAY, Seconds};
 
-/// Nothing is ever put off for longer.
+/// Nothing that has a time is put off for longer.
 pub(super) const RECHECK_INTERVAL: Seconds = DAY;
 
-/// It is stored as a time alone, with 0 for [`Self::Untried`].
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
-#[serde(into = "Seconds")]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(super) enum Due {
     /// It has not been tried under the site's current address.
     #[default]
     Untried,
     At(Seconds),
+    /// It may have been edited, and goes before the routine work.
+    Soon,
     /// From this time it goes before all others, since a visitor or the owner has raised a doubt.
     Urgent(Seconds),
+    /// It was refused, and asking again would only repeat that.
+    OnNewEvidence,
 }
 
 impl Due {
-    pub fn time(self) -> Seconds {
+    /// `None` if it is never due by itself.
+    pub fn time(self) -> Option<Seconds> {
         match self {
-            Self::Untried => 0,
-            Self::At(time) | Self::Urgent(time) => time,
+            Self::Untried | Self::Soon => Some(0),
+            Self::At(time) | Self::Urgent(time) => Some(time),
+            Self::OnNewEvidence => None,
         }
     }
 
     pub fn has_come(self, now: Seconds) -> bool {
-        self.time() <= now
+        self.time().is_some_and(|time| time <= now)
     }
 
     pub fn is_urgent(self) -> bool {
@@ -46,11 +50,5 @@ impl Due {
         {
             *time = now;
         }
-    }
-}
-
-impl From<Due> for Seconds {
-    fn from(due: Due) -> Self {
-        due.time()
     }
 }

@@ -12,14 +12,15 @@ use lol_html::html_content::{Element, TextType};
 use lol_html::{HtmlRewriter, Settings, element, text};
 use url::Url;
 
+use super::error_pages::says_not_found;
 use super::scope::Scope;
-use super::survey::{Content, Finding};
+use super::survey::{self, Content, Finding};
 use super::titles::shorten;
 use super::words::keywords;
 use crate::identity::page::{Page, looks_like_asset};
 use crate::message::directives::{Directives, primary_language};
 use crate::message::fields::{charset, value};
-use crate::message::password::is_password_field;
+use crate::message::password::{POSSIBLE_FIELD, is_password_field};
 
 const MAX_LINKS: usize = 20_000;
 const MAX_PROSE_BYTES: usize = 200_000;
@@ -44,13 +45,20 @@ struct Raw {
     image: Option<String>,
     links: IndexSet<String>,
     next: Vec<String>,
-    /// For each form, the names of its fields and whether one is a password.
-    forms: Vec<(String, bool)>,
+    forms: Vec<Form>,
+}
+
+#[derive(Default)]
+struct Form {
+    field_names: String,
+    has_password: bool,
+    /// It has a field for a name or an address, as a login box does.
+    has_text_field: bool,
 }
 
 /// The finding, and the pages that a crawl may go on to.
 pub(super) fn inspect(body: &[u8], headers: &HeaderMap, url: &Url, scope: &Scope) -> (Finding, Vec<Page>) {
-    let raw = read(&decode(body, headers), Directives::from_headers(headers));
+    let raw = read(&decode(body, value(headers, CONTENT_TYPE)), Directives::from_headers(headers));
     let base = raw.base.as_ref().and_then(|base| url.join(base).ok()).unwrap_or_else(|| url.clone());
     let resolve = |href: &String| scope.page_of(&base.join(href).ok()?);
     if let Some(target) = &raw.refresh {
@@ -60,24 +68,17 @@ pub(super) fn inspect(body: &[u8], headers: &HeaderMap, url: &Url, scope: &Scope
     // A wiki's lists of pages are `noindex, nofollow`, yet they are how anyone finds its articles.
     let Directives { noindex, nofollow, .. } = raw.directives;
     let links: Vec<Page> = raw.links.iter().filter(|_| noindex || !nofollow).filter_map(to_page).collect();
-    let password_forms =
-        raw.forms.iter().filter(|(_, has_password)| *has_password).fold(None, |digest, (fields, _)| {
-            let mut hasher = siphasher::sip::SipHasher13::new_with_keys(digest.unwrap_or(0), 0);
-            hasher.write(fields.as_bytes());
-            Some(hasher.finish())
-        });
-    let line = |text: &String| shorten(&htmlize::unescape(text), MAX_TITLE_CHARS);
     // Documentation tools end each heading with a link to itself.
-    let heading = |text| line(text).trim_end_matches(['\u{b6}', '\u{200b}', '\u{f0c1}', ' ']).to_owned();
+    let heading =
+        |text: &String| line(text).trim_end_matches(['\u{b6}', '\u{200b}', '\u{f0c1}', ' ']).to_owned();
+    let headings = raw.headings.iter().map(heading).filter(|heading| !heading.is_empty());
+    let headings: Vec<String> = headings.take(MAX_HEADINGS).collect();
+    let title = raw.title();
+    let is_error_page = headings.iter().chain([&title]).any(|text| says_not_found(text));
     let content = Content {
-        title: raw.titles.first().map(line).unwrap_or_default(),
-        headings: raw
-            .headings
-            .iter()
-            .map(heading)
-            .filter(|heading| !heading.is_empty())
-            .take(MAX_HEADINGS)
-            .collect(),
+        is_error_page,
+        title,
+        headings,
         description: shorten(raw.description.as_deref().unwrap_or_default(), MAX_DESCRIPTION_CHARS),
         image: raw.image.as_ref().and_then(|href| scope.page_on_host(&base.join(href).ok()?)),
         language: primary_language(
@@ -85,7 +86,8 @@ pub(super) fn inspect(body: &[u8], headers: &HeaderMap, url: &Url, scope: &Scope
         ),
         canonical: raw.canonical.as_ref().and_then(resolve),
         directives: raw.directives,
-        password_forms,
+        password_forms: raw.password_forms(),
+        is_locked: raw.forms.iter().any(|form| form.has_password && !form.has_text_field),
         links: links.iter().map(Page::key).collect(),
         keywords: keywords(&htmlize::unescape(&raw.prose)),
         next: raw.next.iter().filter(|_| !nofollow).filter_map(to_page).take(2).collect(),
@@ -93,19 +95,37 @@ pub(super) fn inspect(body: &[u8], headers: &HeaderMap, url: &Url, scope: &Scope
     (Finding::Html(Box::new(content)), if nofollow { Vec::new() } else { links })
 }
 
+fn line(text: &str) -> String {
+    shorten(&htmlize::unescape(text), MAX_TITLE_CHARS)
+}
+
+pub(super) fn title(body: &[u8], headers: &HeaderMap) -> String {
+    read(&decode(body, value(headers, CONTENT_TYPE)), Directives::default()).title()
+}
+
+/// The outline of a page as a visitor got it, to compare with the catalog's. `directives` are its headers'.
+pub fn outline(body: &[u8], content_type: &[u8], directives: Directives) -> u32 {
+    static PASSWORD: LazyLock<regex::bytes::Regex> =
+        LazyLock::new(|| format!("(?i-u){POSSIBLE_FIELD}").parse().expect("a valid pattern"));
+    // Without a password field, all that matters is in the head.
+    let head_end = memchr::memmem::find(body, b"</head>").filter(|_| !PASSWORD.is_match(body));
+    let raw = read(&decode(&body[..head_end.unwrap_or(body.len())], content_type), directives);
+    survey::outline(&raw.title(), raw.directives, raw.password_forms())
+}
+
 /// The absolute address in the page's canonical link, whatever site it names.
 pub(super) fn canonical_url(body: &[u8], headers: &HeaderMap) -> Option<Url> {
-    read(&decode(body, headers), Directives::default()).canonical?.parse().ok()
+    read(&decode(body, value(headers, CONTENT_TYPE)), Directives::default()).canonical?.parse().ok()
 }
 
 /// A page's directives, and the content security policies in its meta tags.
 pub fn read_head(body: &[u8], headers: &HeaderMap) -> (Directives, Vec<String>) {
-    let raw = read(&decode(body, headers), Directives::from_headers(headers));
+    let raw = read(&decode(body, value(headers, CONTENT_TYPE)), Directives::from_headers(headers));
     (raw.directives, raw.policies)
 }
 
 /// In a browser's order: byte-order mark, header, meta tag, and a guess.
-fn decode<'a>(body: &'a [u8], headers: &HeaderMap) -> std::borrow::Cow<'a, str> {
+fn decode<'a>(body: &'a [u8], content_type: &[u8]) -> std::borrow::Cow<'a, str> {
     static META: LazyLock<regex::bytes::Regex> = LazyLock::new(|| {
         r#"(?i-u)<meta\s[^>]*charset\s*=\s*["']?([\w:.-]+)"#.parse().expect("a valid pattern")
     });
@@ -114,7 +134,7 @@ fn decode<'a>(body: &'a [u8], headers: &HeaderMap) -> std::borrow::Cow<'a, str> 
             .filter(|named| !named.name().starts_with("UTF-16"))
     };
     let guess = || if str::from_utf8(body).is_ok() { UTF_8 } else { WINDOWS_1252 };
-    charset(value(headers, CONTENT_TYPE)).or_else(in_meta).unwrap_or_else(guess).decode(body).0
+    charset(content_type).or_else(in_meta).unwrap_or_else(guess).decode(body).0
 }
 
 fn read(html: &str, directives: Directives) -> Raw {
@@ -159,6 +179,18 @@ fn read(html: &str, directives: Directives) -> Raw {
 }
 
 impl Raw {
+    fn title(&self) -> String {
+        self.titles.first().map(|title| line(title)).unwrap_or_default()
+    }
+
+    fn password_forms(&self) -> Option<u64> {
+        self.forms.iter().filter(|form| form.has_password).fold(None, |digest, form| {
+            let mut hasher = siphasher::sip::SipHasher13::new_with_keys(digest.unwrap_or(0), 0);
+            hasher.write(form.field_names.as_bytes());
+            Some(hasher.finish())
+        })
+    }
+
     fn add(&mut self, element: &Element) {
         let attribute = |name| {
             element.get_attribute(name).map(|value| htmlize::unescape_attribute(value).trim().to_owned())
@@ -199,16 +231,21 @@ impl Raw {
                 if self.forms.is_empty() {
                     self.forms.push(Default::default());
                 }
-                if let Some((fields, has_password)) = self.forms.last_mut() {
-                    fields.extend([attribute("name").unwrap_or_default(), " ".into()]);
-                    *has_password |=
-                        element.get_attribute("type").is_some_and(|kind| is_password_field(&kind));
+                if let Some(form) = self.forms.last_mut() {
+                    let kind = element.get_attribute("type");
+                    form.field_names.extend([attribute("name").unwrap_or_default(), " ".into()]);
+                    form.has_password |= kind.as_deref().is_some_and(is_password_field);
+                    form.has_text_field |=
+                        kind.is_none() || ["text", "email", "tel"].iter().any(|text| is("type", text));
                 }
             }
             "link" if is("rel", "canonical") => {
                 self.canonical = self.canonical.take().or_else(|| attribute("href"))
             }
-            name @ ("link" | "a" | "area" | "frame") if !is("rel", "nofollow") => {
+            // Nobody but a comment's writer, or an advertiser, vouches for the last two.
+            "link" | "a" | "area" | "frame"
+                if ["nofollow", "ugc", "sponsored"].iter().any(|word| is("rel", word)) => {}
+            name @ ("link" | "a" | "area" | "frame") => {
                 let Some(mut href) = attribute(if name == "frame" { "src" } else { "href" }) else { return };
                 href.truncate(href.find('#').unwrap_or(href.len()));
                 if is("rel", "next") {

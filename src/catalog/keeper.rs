@@ -8,10 +8,11 @@ use http::HeaderValue;
 use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep_until, timeout_at};
 
-use super::crawler::{Crawler, Hint, Review, Task};
+use super::crawler::{Crawler, Hint, MinedPages, Review, Task, Unsaved};
 use super::fetch::{FetchError, Fetcher, Wanted};
-use super::pace::DutyCycle;
+use super::pace::Stint;
 use super::scope::Scope;
+use super::survey_file::SurveyFile;
 use super::{Catalog, Policy, SiteGraph, discover, robots, sitemap};
 use crate::base::clock::now;
 use crate::base::store;
@@ -20,22 +21,20 @@ use crate::identity::page::Page;
 use crate::identity::site_url::SiteUrl;
 use crate::proxy::Origin;
 
-/// After a review or a save, the keeper does no other for this many times as long as it took.
+/// After a review, the keeper does no other for this many times as long as it took, or for the
+/// smaller number if a page has been withdrawn or edited.
 const REVIEW_REST_FACTOR: u32 = 30;
-const SAVE_REST_FACTOR: u32 = 90;
-const SAVE_INTERVAL: Duration = Duration::from_secs(1);
-const FAILED_SAVE_INTERVAL: Duration = Duration::from_secs(60);
+const EDIT_REST_FACTOR: u32 = 2;
 /// How often an idle keeper looks whether anything is due, and how often while a review is waiting.
 const IDLE_PAUSE: Duration = Duration::from_secs(1);
 const REVIEW_PAUSE: Duration = Duration::from_millis(20);
 /// What a page declares, such as its canonical address, takes a few fetches after its own.
-const FETCHES_FROM_RECHECK: usize = 5;
+const FETCHES_FROM_RECHECK: usize = 8;
 
 /// What the rest of the program tells the keeper.
 pub enum Message {
     Hint(Hint),
-    /// The pages in the mined logs, the most visited first.
-    Mined(Vec<Page>),
+    Mined(MinedPages),
     Reconfigure(Box<Setup>),
 }
 
@@ -53,48 +52,53 @@ pub struct Keeper {
     crawler: Crawler,
     fetcher: Fetcher,
     setup: Setup,
-    file: PathBuf,
+    file: SurveyFile,
     publish: Box<dyn Fn(Catalog, SiteGraph) + Send>,
-    reviewing: DutyCycle,
-    saving: DutyCycle,
+    last_review: Stint,
 }
 
 impl Keeper {
     /// Publishes the stored catalog before it returns.
     pub fn new(file: PathBuf, setup: Setup, publish: impl Fn(Catalog, SiteGraph) + Send + 'static) -> Self {
-        let survey =
-            store::load(&file).inspect_err(|fault| tracing::warn!("{fault}. The catalog starts anew"));
+        let file = SurveyFile::new(file);
         let mut keeper = Self {
-            crawler: Crawler::new(survey.ok().flatten().unwrap_or_default(), setup.policy.clone()),
+            crawler: Crawler::new(file.load_or_start_anew(), setup.policy.clone()),
             fetcher: Fetcher::new(setup.origin.clone(), setup.host_override.clone()),
             setup,
             file,
             publish: Box::new(publish),
-            reviewing: DutyCycle::new(REVIEW_REST_FACTOR, Instant::now()),
-            saving: DutyCycle::new(SAVE_REST_FACTOR, Instant::now()),
+            last_review: Stint::since(Instant::now()),
         };
         keeper.review();
         keeper
     }
 
+    /// Starts again from the stored survey, after a panic that may have left the one in memory unsound.
+    pub fn recover(&mut self) {
+        self.crawler = Crawler::new(self.file.load_or_start_anew(), self.setup.policy.clone());
+    }
+
     /// Does what is due and makes one fetch, or else waits for up to a second.
     pub async fn work(&mut self, inbox: &mut mpsc::Receiver<Message>) {
-        while let Ok(message) = inbox.try_recv() {
-            self.receive(message);
+        // Visitors may send hints as fast as they are taken.
+        for _ in 0..inbox.len() {
+            if let Ok(message) = inbox.try_recv() {
+                self.receive(message);
+            }
         }
         self.review_if_due();
-        if self.saving.is_rested(Instant::now()) {
+        if self.file.is_save_due(self.crawler.unsaved) {
             self.save();
         }
-        let wake = if self.fetcher.ready_at() > Instant::now() {
-            self.fetcher.ready_at().min(Instant::now() + IDLE_PAUSE)
-        } else if self.fetch_next().await {
+        if self.fetch_next().await {
             return;
-        } else if self.crawler.next_review(now()) <= Review::Soon {
-            Instant::now() + REVIEW_PAUSE
-        } else {
-            Instant::now() + IDLE_PAUSE
-        };
+        }
+        self.fetcher.close_idle();
+        let pause = if self.crawler.next_review(now()) <= Review::Soon { REVIEW_PAUSE } else { IDLE_PAUSE };
+        let pace = &self.fetcher.pace;
+        let turns =
+            [pace.ready_for_urgent_at(), pace.ready_at()].into_iter().filter(|turn| *turn > Instant::now());
+        let wake = turns.fold(Instant::now() + pause, Instant::min);
         tokio::select! {
             () = sleep_until(wake) => {}
             Some(message) = inbox.recv() => self.receive(message),
@@ -123,7 +127,8 @@ impl Keeper {
         let mut fetches_left = FETCHES_FROM_RECHECK;
         while fetches_left > 0 && Instant::now() < deadline && !self.crawler.is_blocked() {
             self.crawler.make_queue(now());
-            if timeout_at(deadline, self.fetch_next()).await != Ok(true) {
+            let Some(task) = self.crawler.next_task(now()) else { break };
+            if timeout_at(deadline, self.run(task)).await.is_err() {
                 break;
             }
             if !self.crawler.awaits_recheck(page.key()) {
@@ -134,27 +139,21 @@ impl Keeper {
     }
 
     pub fn review_if_due(&mut self) {
-        match self.crawler.next_review(now()) {
-            Review::AtOnce => self.review(),
-            Review::Soon if self.is_rested() => self.review(),
-            Review::Soon | Review::At(_) => {}
+        let rest_factor = match self.crawler.next_review(now()) {
+            Review::AtOnce => EDIT_REST_FACTOR,
+            Review::Soon => REVIEW_REST_FACTOR,
+            Review::At(_) => return,
+        };
+        if self.last_review.is_rested(rest_factor, Instant::now()) {
+            self.review();
         }
     }
 
     /// Saves the survey, if it has changed.
     pub fn save(&mut self) {
-        if !self.crawler.has_unsaved_changes {
-            return;
+        if self.crawler.unsaved != Unsaved::Nothing && self.file.save(&self.crawler.survey) {
+            self.crawler.unsaved = Unsaved::Nothing;
         }
-        let started = Instant::now();
-        let saved =
-            store::save(&self.file, &self.crawler.survey).inspect_err(|fault| tracing::error!("{fault}"));
-        self.crawler.has_unsaved_changes = saved.is_err();
-        self.saving.worked(
-            started,
-            Instant::now(),
-            if saved.is_ok() { SAVE_INTERVAL } else { FAILED_SAVE_INTERVAL },
-        );
     }
 
     /// Leaves the file to another process, until [`Self::resume`].
@@ -167,17 +166,17 @@ impl Keeper {
     }
 
     pub fn file(&self) -> &Path {
-        &self.file
+        &self.file.path
     }
 
-    /// Whether the rest after the last review is over.
+    /// Whether enough time has passed since the last review to take up another process's file.
     pub fn is_rested(&self) -> bool {
-        self.reviewing.is_rested(Instant::now())
+        self.last_review.is_rested(EDIT_REST_FACTOR * 4, Instant::now())
     }
 
     /// Publishes the survey that another process has put in the file.
     pub fn reload(&mut self) {
-        match store::load(&self.file) {
+        match store::load(&self.file.path) {
             Ok(Some(survey)) => self.crawler.survey = survey,
             Ok(None) => {}
             Err(fault) => tracing::error!("{fault}"),
@@ -190,32 +189,63 @@ impl Keeper {
         let catalog = self.crawler.review(now());
         let graph = SiteGraph::new(&catalog, &self.crawler.survey);
         (self.publish)(catalog, graph);
-        self.reviewing.worked(started, Instant::now(), Duration::ZERO);
+        self.last_review = Stint::since(started);
     }
 
-    /// Makes one request, or a few in a row. Returns false if none is due.
+    /// Returns false if nothing is due, or the origin must be left to rest.
     async fn fetch_next(&mut self) -> bool {
-        match self.crawler.next_task(now()) {
-            None => return false,
-            Some(Task::LearnAddress) => {
+        let pace = &self.fetcher.pace;
+        let task = if pace.ready_at() <= Instant::now() {
+            self.crawler.next_task(now())
+        } else if pace.ready_for_urgent_at() <= Instant::now() {
+            self.crawler.next_urgent_task(now())
+        } else {
+            None
+        };
+        let Some(task) = task else { return false };
+        self.run(task).await;
+        true
+    }
+
+    /// Makes one request, or a few in a row.
+    async fn run(&mut self, task: Task) {
+        let fetcher = &mut self.fetcher;
+        match task {
+            Task::LearnAddress => {
                 let scope = self.learn_address().await;
-                self.crawler.take_address(scope);
+                self.crawler.take_address(scope, self.setup.public_url.is_some());
             }
-            Some(Task::Robots(scope)) => {
-                let text = robots::fetch(&mut self.fetcher, &scope).await;
+            Task::Robots(scope) => {
+                let text = robots::fetch(fetcher, &scope).await;
                 self.crawler.take_robots(&scope, text, now());
+                fetcher.pace.crawl_delay = self.crawler.survey.robots().crawl_delay();
             }
-            Some(Task::Sitemap(scope, location)) => {
-                let answer =
-                    self.fetcher.follow(&scope, location.clone(), Wanted::File(sitemap::MAX_BYTES)).await;
+            Task::Sitemap(scope, location, validator) => {
+                let wanted = Wanted::File(sitemap::MAX_BYTES);
+                let answer = fetcher.follow(&scope, location.clone(), wanted, validator.as_ref()).await;
                 self.crawler.take_sitemap(&scope, location, answer, now());
             }
-            Some(Task::Page(scope, page)) => {
-                let answer = self.fetcher.get(&scope.site, &page, Wanted::Html).await;
+            Task::Page(scope, page, validator) => {
+                let answer = fetcher.get(&scope.site, &page, Wanted::Html, validator.as_ref()).await;
                 self.crawler.take_page(&scope, &page, answer, now());
             }
+            Task::ErrorPage { scope, page, made_up } => {
+                let answer = fetcher.get(&scope.site, &made_up, Wanted::Html, None).await;
+                self.crawler.take_error_page(&page, answer.ok().and_then(|answer| answer.title()).as_deref());
+            }
+            Task::Door(scope) => {
+                let answer = fetcher.knock(&scope).await;
+                self.crawler.take_door(&answer, now());
+            }
+            Task::PageAtDoor(scope, page) => {
+                let answer = fetcher.get_as_visitor(&scope.site, &page, false).await;
+                self.crawler.take_page_at_door(&page, answer, now());
+            }
+            Task::CompareHost(scope, address, pages) => {
+                let same = count_same_titles(fetcher, &scope.site, &address, &pages).await;
+                self.crawler.take_comparison(&address, same.ok(), pages.len(), now());
+            }
         }
-        true
     }
 
     async fn learn_address(&mut self) -> Result<Scope, FetchError> {
@@ -231,6 +261,23 @@ impl Keeper {
         };
         Ok(Scope { site, hosts: self.setup.hosts.clone(), origin: self.setup.origin.primary().url.clone() })
     }
+}
+
+async fn count_same_titles(
+    fetcher: &mut Fetcher,
+    own: &SiteUrl,
+    other: &SiteUrl,
+    pages: &[(Page, String)],
+) -> Result<usize, FetchError> {
+    let mut same = 0;
+    for (page, known_title) in pages {
+        let Some(title) = fetcher.get(other, page, Wanted::Html, None).await?.title() else { continue };
+        // The page may have been edited since the catalog read it.
+        let is_same =
+            title == *known_title || Some(title) == fetcher.get(own, page, Wanted::Html, None).await?.title();
+        same += usize::from(is_same);
+    }
+    Ok(same)
 }
 
 impl Setup {

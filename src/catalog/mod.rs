@@ -3,23 +3,31 @@
 //! The [`Keeper`] fetches pages as an outside visitor, when the crawler says so, and what it saw is kept
 //! in a [`Survey`]. A [`Catalog`] is made from a survey and never changes, so that requests can read it.
 
+mod actions;
 mod build;
 mod crawler;
 mod discover;
+mod door;
 mod due;
+mod error_pages;
 mod fetch;
 mod graph;
+mod holdup;
+mod hosts;
 mod inspect;
 mod keeper;
 mod listing;
 mod pace;
+mod probe;
 mod reach;
 pub mod robots;
 mod scope;
 mod settings;
+mod sightings;
 mod sitemap;
 mod status;
 mod survey;
+mod survey_file;
 mod titles;
 mod verdicts;
 mod version_1;
@@ -32,13 +40,17 @@ use foldhash::HashMap;
 use crate::base::clock::Seconds;
 use crate::identity::page::{Page, PageKey};
 use crate::identity::site_url::SiteUrl;
-pub use crawler::Hint;
+pub use crawler::{Hint, MinedPages, Opener};
 pub use discover::public_url as discover_public_url;
-pub use fetch::{Answer, FetchError, Fetcher, Wanted};
+pub use door::{Door, Outside};
+pub use fetch::{Answer, FetchError, Fetcher, Validator, Wanted};
 pub use graph::SiteGraph;
-pub use inspect::read_head;
+pub use holdup::Holdup;
+use hosts::VisitorHosts;
+pub use inspect::{outline, read_head};
 pub use keeper::{Keeper, Message, Setup};
 pub use listing::{Listing, ListingId};
+pub use probe::Probe;
 pub use scope::Scope;
 pub use settings::{Policy, Settings};
 pub use status::{NotListed, PageStatus};
@@ -49,9 +61,12 @@ pub use words::words;
 pub struct Catalog {
     pub site: Option<SiteUrl>,
     pub progress: Progress,
-    /// Pages that were fetched and are not public, or that robots.txt disallows.
+    pub door: Door,
+    pub hosts: VisitorHosts,
+    /// Pages that were fetched and are not public, or that the catalog may not fetch.
     pub turned_away: Vec<Page>,
     statuses: HashMap<PageKey, PageStatus>,
+    outlines: HashMap<PageKey, u32>,
     listings: Vec<Listing>,
 }
 
@@ -84,7 +99,7 @@ impl Catalog {
     /// Makes the catalog of a stored survey, without fetching anything.
     pub fn from_survey(survey: &mut Survey, policy: &Policy, now: Seconds) -> Self {
         let reach = reach::assess(survey, policy, now);
-        build::build(survey, &reach, policy, Progress::Starting)
+        build::build(survey, &reach, policy, Progress::Starting, now)
     }
 
     /// `None` for a page that the catalog has never heard of.
@@ -129,20 +144,33 @@ impl Catalog {
         }
     }
 
+    /// Every page that the catalog has heard of.
+    pub fn pages(&self) -> impl Iterator<Item = PageKey> {
+        self.statuses.keys().copied()
+    }
+
     /// Whether the page has been looked at and will not be linked to.
-    pub fn rules_out(&self, name: &str) -> bool {
-        let key = PageKey::of(name);
-        self.status(key).is_some()
-            && !matches!(self.why_not_listed(key), None | Some(NotListed::Pending | NotListed::Unreachable))
+    pub fn rules_out(&self, page: PageKey) -> bool {
+        use NotListed::{NotSeenFromOutside, Pending, TooFewReaders, Unreachable};
+        self.status(page).is_some()
+            && !matches!(
+                self.why_not_listed(page),
+                None | Some(Pending | Unreachable | TooFewReaders | NotSeenFromOutside)
+            )
+    }
+
+    /// The [`outline`] of a page as the catalog got it. `None` if that was no HTML page.
+    pub fn outline(&self, page: PageKey) -> Option<u32> {
+        self.outlines.get(&page).copied()
     }
 
     pub fn canonical_key(&self, page: PageKey) -> PageKey {
         self.listing_of(page).map_or(page, |listing| self.listing(listing).key)
     }
 
-    /// The page that `name` is an alias of.
-    pub fn canonical(&self, name: &str) -> Option<String> {
-        let page = self.listing(self.listing_of(PageKey::of(name))?).page.as_str();
-        (page != name).then(|| page.to_owned())
+    /// The page that an address is an alias of.
+    pub fn alias_target(&self, page: PageKey) -> Option<&Page> {
+        let listing = self.listing(self.listing_of(page)?);
+        (listing.key != page).then_some(&listing.page)
     }
 }

@@ -13,6 +13,8 @@ const MAX_URLS: usize = 50_000;
 #[derive(Debug, Default, PartialEq)]
 pub(super) struct Locations {
     pub pages: Vec<String>,
+    /// For each page, a digest of its `lastmod`, or 0.
+    pub dates: Vec<u32>,
     pub sitemaps: Vec<String>,
 }
 
@@ -30,10 +32,12 @@ pub(super) fn parse(file: &[u8]) -> Locations {
                 .take(MAX_URLS)
                 .map(String::from),
         );
+        found.dates = vec![0; found.pages.len()];
         return found;
     }
     let mut reader = Reader::from_str(&text);
     let mut open = Vec::<String>::new();
+    let mut date = 0;
     while found.pages.len() + found.sitemaps.len() < MAX_URLS && open.len() < 16 {
         match reader.read_event() {
             Ok(Event::Start(tag)) => {
@@ -42,6 +46,11 @@ pub(super) fn parse(file: &[u8]) -> Locations {
                 let list = match (open.last().map(String::as_str), &*name) {
                     (Some("url"), "loc") => &mut found.pages,
                     (Some("sitemap"), "loc") => &mut found.sitemaps,
+                    (Some("url"), "lastmod") => {
+                        let Ok(text) = reader.read_text(tag.name()) else { break };
+                        date = crc32fast::hash(text.trim().as_bytes());
+                        continue;
+                    }
                     _ => {
                         open.push(name);
                         continue;
@@ -57,11 +66,16 @@ pub(super) fn parse(file: &[u8]) -> Locations {
                         .to_owned(),
                 );
             }
-            Ok(Event::End(_)) => drop(open.pop()),
+            Ok(Event::End(_)) => {
+                if open.pop().is_some_and(|name| name == "url") {
+                    found.dates.resize(found.pages.len(), std::mem::take(&mut date));
+                }
+            }
             Ok(Event::Eof) | Err(_) => break,
             Ok(_) => {}
         }
     }
+    found.dates.resize(found.pages.len(), 0);
     found
 }
 

@@ -1,7 +1,7 @@
 //! The catalog's verdict on one page.
 
 use super::ListingId;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum PageStatus {
@@ -12,7 +12,9 @@ pub enum PageStatus {
     Not(NotListed),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, thiserror::Error)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, thiserror::Error,
+)]
 pub enum NotListed {
     #[error("no sitemap or fetched public page links to it")]
     Unlinked,
@@ -40,6 +42,16 @@ pub enum NotListed {
     Untitled,
     #[error("panel.list_only or panel.never_list excludes it")]
     Excluded,
+    #[error("it looks like an action, a search or a secret, and no sitemap has it")]
+    LooksLikeAction,
+    #[error("too few signed-out people have opened it for it to be safe to fetch")]
+    TooFewReaders,
+    #[error("a server stands before awars, and nothing shows yet that it lets outsiders have this page")]
+    NotSeenFromOutside,
+    #[error("the server before awars does not let outsiders have it")]
+    ClosedToOutsiders,
+    #[error("it only says that there is no such page")]
+    ErrorPage,
 }
 
 impl PageStatus {
@@ -52,8 +64,12 @@ impl PageStatus {
 
     /// Whether an outsider's fetch showed that the page is not public.
     pub fn is_refused(self) -> bool {
-        use NotListed::{Noindex, NotHtml, PasswordForm, Redirects, Status};
-        matches!(self, Self::MovedTo(_) | Self::Not(Status(_) | Redirects | NotHtml | Noindex | PasswordForm))
+        use NotListed::{ErrorPage, Noindex, NotHtml, PasswordForm, Redirects, Status};
+        matches!(
+            self,
+            Self::MovedTo(_)
+                | Self::Not(Status(_) | Redirects | NotHtml | Noindex | PasswordForm | ErrorPage)
+        )
     }
 }
 
@@ -63,17 +79,26 @@ impl NotListed {
         match self {
             Self::Unlinked => "Add a sitemap, set catalog.start_pages, or run with --crawl.",
             Self::Disallowed => "Allow the user agent `awars` in robots.txt.",
-            Self::Pending => "Wait until a person has visited it and its turn has come, or run with --crawl.",
+            Self::Pending => "Wait until people have visited it and its turn has come, or run with --crawl.",
             Self::Unreachable => "See the origin's own log.",
             Self::Status(_) | Self::Redirects => {
                 "That is right for a page that is private or gone. If the site answers only to its own host name, set --public-url to that name. \
                  If it lives under a sub-path, add that path to --origin."
             }
+            Self::LooksLikeAction => {
+                "If it is an ordinary page, add it to a sitemap or to catalog.start_pages."
+            }
+            Self::TooFewReaders => "Add a sitemap, run with --crawl, or wait for a second reader.",
+            Self::NotSeenFromOutside => {
+                "Set public_url to the address that visitors type, so that awars can try it there. \
+                 Otherwise it is listed once two public networks have had it without credentials."
+            }
+            Self::ClosedToOutsiders => "That is right for a private page. Otherwise see that server's rules.",
             Self::Excluded => "Change those patterns.",
             Self::Untitled => "Give pages a <title>.",
             Self::OptedOut => "Remove its X-Awars header or awars meta tag.",
             Self::Noindex => "Remove noindex from its robots meta tag or X-Robots-Tag.",
-            Self::NotHtml | Self::PasswordForm | Self::View => {
+            Self::NotHtml | Self::PasswordForm | Self::View | Self::ErrorPage => {
                 "That is as intended, and no setting changes it."
             }
         }

@@ -1,12 +1,17 @@
 //! What the crawler has seen of a site. It is stored, and each catalog is made from it.
 
 use std::collections::BTreeMap;
+use std::hash::BuildHasher;
 
 use indexmap::IndexMap;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
+use super::door::{Door, DoorFinding};
 use super::due::Due;
+use super::fetch::Validator;
+use super::hosts::VisitorHosts;
 use super::robots::Robots;
+use super::sightings::Sightings;
 use super::status::NotListed;
 use super::version_1;
 use crate::base::clock::Seconds;
@@ -15,9 +20,12 @@ use crate::identity::page::{Page, PageKey};
 use crate::identity::site_url::SiteUrl;
 use crate::message::directives::Directives;
 
+pub const MAX_ALIAS_HOPS: usize = 8;
 pub const MAX_PAGES: usize = 400_000;
+/// Past this size, only the pages that a sitemap or the owner names are added.
+pub const MAX_BYTES: usize = 256 << 20;
 
-#[derive(Default, Serialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Survey {
     pub(super) site: Option<SiteUrl>,
     /// Whether the pages were fetched with `crawl` on, and so their links have entries.
@@ -27,41 +35,63 @@ pub struct Survey {
     pub(super) robots_due: Due,
     pub(super) sitemaps: BTreeMap<Page, Sitemap>,
     pub(super) pages: IndexMap<PageKey, SurveyedPage, foldhash::fast::RandomState>,
+    pub(super) sightings: Sightings,
+    pub(super) door: Door,
+    pub(super) hosts: VisitorHosts,
 }
 
 impl Stored for Survey {
     const KIND: &str = "catalog";
-    const READERS: &[store::Reader<Self>] = &[store::read_as::<version_1::Survey, _>];
+    const READERS: &[store::Reader<Self>] =
+        &[store::read_as::<version_1::Survey, _>, store::read_as::<Self, _>];
 }
 
-#[derive(Default, Serialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub(super) struct Sitemap {
     pub due: Due,
+    pub validator: Option<Validator>,
     pub pages: Vec<PageKey>,
     /// The sitemaps that it lists or redirects to.
     pub children: Vec<Page>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize)]
 pub(super) struct SurveyedPage {
     pub page: Page,
-    /// A person has loaded it as a page, so fetching it does nothing new to the site.
-    pub visited: bool,
+    /// Enough people have read it as a page that fetching it does nothing new to the site.
+    pub is_vouched_for: bool,
     pub finding: Option<Finding>,
+    pub validator: Option<Validator>,
+    pub at_door: Option<DoorFinding>,
+    /// A digest of the date that its sitemap gives it.
+    pub last_modified: u32,
     pub first_seen: Seconds,
     pub checked: Seconds,
     pub due: Due,
-    /// Fetches in a row that gave no verdict.
+    /// Fetches in a row that gave no verdict, and when the first of them was.
     pub failures: u8,
-    /// When it was last, or will next be, fetched because a visitor's response contradicted it.
+    pub failing_since: Option<Seconds>,
     #[serde(skip)]
-    pub doubted: Option<Seconds>,
-    /// Its place in the model, the most visited first.
-    #[serde(skip)]
-    pub rank: Option<u32>,
+    pub attention: Attention,
 }
 
-#[derive(Debug, PartialEq, Serialize)]
+/// What decides when a page is fetched, and is not worth storing.
+#[derive(Default)]
+pub(super) struct Attention {
+    /// Whether the last review found that the crawler may ask for it.
+    pub is_fetchable: bool,
+    /// When it was last, or will next be, fetched because a visitor's response contradicted it.
+    pub doubted: Option<Seconds>,
+    /// How many such fetches in a row have found it still refused.
+    pub idle_doubts: u8,
+    /// Its place in the model, the most visited first.
+    pub rank: Option<u32>,
+    /// When it was last seen in a panel.
+    pub shown: Seconds,
+    pub tried_at_door: Seconds,
+}
+
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
 pub(super) enum Finding {
     Html(Box<Content>),
     /// It holds the target, if that is on this site.
@@ -69,7 +99,7 @@ pub(super) enum Finding {
     Refused(NotListed),
 }
 
-#[derive(Debug, Default, PartialEq, Serialize)]
+#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Content {
     pub title: String,
     pub headings: Vec<String>,
@@ -80,6 +110,10 @@ pub(super) struct Content {
     pub directives: Directives,
     /// A digest of the page's password forms, if it has any.
     pub password_forms: Option<u64>,
+    /// One of them asks for a password alone, and so guards the page and is no login box.
+    pub is_locked: bool,
+    /// It only says that there is no such page.
+    pub is_error_page: bool,
     /// Same-site links that make a page findable.
     pub links: Vec<PageKey>,
     pub next: Vec<Page>,
@@ -87,26 +121,70 @@ pub(super) struct Content {
     pub keywords: Vec<u32>,
 }
 
+impl Finding {
+    pub fn content(&self) -> Option<&Content> {
+        match self {
+            Self::Html(content) => Some(content),
+            Self::Redirect(_) | Self::Refused(_) => None,
+        }
+    }
+
+    /// Whether it shows that the page itself is not for outsiders, or is no page.
+    pub fn is_refusal(&self) -> bool {
+        match self {
+            Self::Html(content) => content.directives.noindex || content.is_locked || content.is_error_page,
+            Self::Redirect(_) | Self::Refused(_) => true,
+        }
+    }
+}
+
+impl Content {
+    /// A digest of what decides whether a page is listed, and under which title.
+    pub fn outline(&self) -> u32 {
+        outline(&self.title, self.directives, self.password_forms)
+    }
+}
+
+pub(super) fn outline(title: &str, directives: Directives, password_forms: Option<u64>) -> u32 {
+    foldhash::fast::FixedState::default().hash_one((title, directives, password_forms)) as u32
+}
+
 impl SurveyedPage {
-    fn new(page: Page, now: Seconds) -> Self {
+    pub fn new(page: Page, now: Seconds) -> Self {
         Self {
             page,
-            visited: false,
+            is_vouched_for: false,
             finding: None,
+            validator: None,
+            at_door: None,
+            last_modified: 0,
             first_seen: now,
             checked: 0,
             due: Due::Untried,
             failures: 0,
-            doubted: None,
-            rank: None,
+            failing_since: None,
+            attention: Attention::default(),
         }
     }
 
+    /// About how much memory it takes.
+    pub fn bytes(&self) -> usize {
+        let content = self.content().map_or(0, |content| 800 + content.links.len() * size_of::<PageKey>());
+        size_of::<Self>() + self.page.as_str().len() + content
+    }
+
     pub fn content(&self) -> Option<&Content> {
-        match &self.finding {
-            Some(Finding::Html(content)) => Some(content),
-            _ => None,
-        }
+        self.finding.as_ref()?.content()
+    }
+
+    /// Whether it has been fetched, and was a page that outsiders may have.
+    pub fn is_accepted(&self) -> bool {
+        self.finding.as_ref().is_some_and(|finding| !finding.is_refusal())
+    }
+
+    /// The more visited, the lower.
+    pub fn rank(&self) -> u32 {
+        self.attention.rank.unwrap_or(u32::MAX)
     }
 }
 
@@ -126,6 +204,16 @@ impl Survey {
         self.site.as_ref().map(SiteUrl::front_page)
     }
 
+    /// The page that the front page's address leads to, once that has been fetched.
+    pub(super) fn landing_page(&self) -> Option<&SurveyedPage> {
+        let follow = |entry: &&SurveyedPage| match &entry.finding {
+            Some(Finding::Redirect(Some(target))) => self.pages.get(&target.key()),
+            _ => None,
+        };
+        let front = self.pages.get(&self.front_page()?.key());
+        std::iter::successors(front, follow).take(MAX_ALIAS_HOPS).find(|entry| entry.content().is_some())
+    }
+
     /// Undoes what a clock that ran ahead has written, which would put off the next checks.
     pub(super) fn forget_future(&mut self, now: Seconds) {
         let mend = |time: &mut Seconds| {
@@ -134,12 +222,13 @@ impl Survey {
             }
         };
         self.robots_due.forget_future(now);
+        self.door.due.forget_future(now);
         for sitemap in self.sitemaps.values_mut() {
             sitemap.due.forget_future(now);
         }
         for entry in self.pages.values_mut() {
             entry.due.forget_future(now);
-            entry.doubted.take_if(|time| Due::is_too_far_ahead(*time, now));
+            entry.attention.doubted.take_if(|time| Due::is_too_far_ahead(*time, now));
             mend(&mut entry.checked);
             mend(&mut entry.first_seen);
         }
@@ -150,6 +239,18 @@ impl Survey {
         self.robots_due = Due::Untried;
         for sitemap in self.sitemaps.values_mut() {
             sitemap.due = Due::Untried;
+            sitemap.validator = None;
+        }
+    }
+
+    /// Drops what was true only of the site's last address.
+    pub(super) fn forget_address(&mut self) {
+        self.expire_pages();
+        self.hosts = VisitorHosts::default();
+        self.door = Door::default();
+        for entry in self.pages.values_mut() {
+            entry.at_door = None;
+            entry.attention.tried_at_door = 0;
         }
     }
 
@@ -157,6 +258,7 @@ impl Survey {
     pub(super) fn expire_pages(&mut self) {
         for entry in self.pages.values_mut().filter(|entry| !entry.due.is_urgent()) {
             entry.due = Due::Untried;
+            entry.validator = None;
         }
     }
 

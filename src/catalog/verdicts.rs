@@ -2,12 +2,15 @@
 
 use foldhash::HashMap;
 
+use super::Policy;
 use super::reach::{Reach, index_twin};
 use super::status::NotListed;
-use super::survey::{Content, Finding, Survey, SurveyedPage};
+use super::survey::{Content, Finding, MAX_ALIAS_HOPS, Survey, SurveyedPage};
+use crate::base::clock::Seconds;
 use crate::identity::page::Page;
 
-const MAX_ALIAS_HOPS: usize = 8;
+/// A page that has given no verdict for this long is not listed. With the pause between tries, it is under a day.
+const MAX_FAILING: Seconds = 22 * 3600;
 
 /// What one page is by itself. Other pages are named by their place in the survey.
 #[derive(Clone, Copy, PartialEq)]
@@ -19,55 +22,96 @@ pub(super) enum Verdict {
 }
 
 /// The verdict on each of the survey's pages.
-pub(super) fn judge_all(survey: &Survey, reach: &[Reach]) -> Vec<Verdict> {
-    let login_box = site_wide_password_forms(survey);
-    let judge = |(entry, &reach)| judge(entry, reach, login_box, survey);
-    let mut verdicts: Vec<Verdict> = survey.pages.values().zip(reach).map(judge).collect();
+pub(super) fn judge_all(survey: &Survey, reach: &[Reach], policy: &Policy, now: Seconds) -> Vec<Verdict> {
+    let judge = Judge { survey, policy, login_box: site_wide_password_forms(survey), now };
+    let pages = survey.pages.values().zip(reach);
+    let mut verdicts: Vec<Verdict> = pages.map(|(entry, &reach)| judge.verdict(entry, reach)).collect();
     apply_canonical_links(survey, &mut verdicts);
     merge_duplicates(survey, &mut verdicts);
     verdicts
 }
 
-fn judge(entry: &SurveyedPage, reach: Reach, login_box: Option<u64>, survey: &Survey) -> Verdict {
-    Verdict::Not(match (&entry.finding, reach) {
-        (Some(Finding::Refused(reason)), _) => *reason,
-        (Some(Finding::Redirect(target)), _) => {
-            let target = target.as_ref().and_then(|target| survey.pages.get_index_of(&target.key()));
-            return target.map_or(Verdict::Not(NotListed::Redirects), Verdict::RedirectsTo);
-        }
-        (Some(Finding::Html(content)), _) if content.directives.noindex => NotListed::Noindex,
-        (Some(Finding::Html(content)), _)
-            if content.password_forms.is_some_and(|forms| Some(forms) != login_box) =>
-        {
-            NotListed::PasswordForm
-        }
-        (_, Reach::Unlinked) => NotListed::Unlinked,
-        (_, Reach::Disallowed) if survey.robots.is_none() => NotListed::Pending,
-        (_, Reach::Disallowed) => NotListed::Disallowed,
-        (Some(Finding::Html(_)), _) => return Verdict::Public,
-        (None, _) if entry.failures > 0 => NotListed::Unreachable,
-        (None, _) => NotListed::Pending,
-    })
+struct Judge<'a> {
+    survey: &'a Survey,
+    policy: &'a Policy,
+    login_box: Option<u64>,
+    now: Seconds,
 }
 
-/// The password forms of a theme that has a login box on every page: those of the front page, if
-/// a page with another title has just the same.
+impl Judge<'_> {
+    fn verdict(&self, entry: &SurveyedPage, reach: Reach) -> Verdict {
+        match &entry.finding {
+            Some(Finding::Refused(reason)) => Verdict::Not(*reason),
+            Some(Finding::Redirect(target)) => {
+                let target = target.as_ref().and_then(|target| self.survey.pages.get_index_of(&target.key()));
+                target.map_or(Verdict::Not(NotListed::Redirects), Verdict::RedirectsTo)
+            }
+            Some(Finding::Html(content)) => {
+                let reason = self.against_content(entry, content).or(self.against_reach(reach));
+                reason.map_or(Verdict::Public, Verdict::Not)
+            }
+            None => Verdict::Not(self.against_reach(reach).unwrap_or_else(|| self.why_unfetched(entry))),
+        }
+    }
+
+    fn against_content(&self, entry: &SurveyedPage, content: &Content) -> Option<NotListed> {
+        let denial = self.survey.sightings.get(entry.page.key()).and_then(|sighting| sighting.denial);
+        if content.directives.noindex {
+            Some(NotListed::Noindex)
+        } else if content.is_locked
+            || content.password_forms.is_some_and(|forms| Some(forms) != self.login_box)
+        {
+            Some(NotListed::PasswordForm)
+        } else if content.is_error_page {
+            Some(NotListed::ErrorPage)
+        } else if let Some(denial) = denial {
+            Some(NotListed::Status(denial.status))
+        } else {
+            entry
+                .failing_since
+                .filter(|since| since + MAX_FAILING <= self.now)
+                .map(|_| NotListed::Unreachable)
+        }
+    }
+
+    fn against_reach(&self, reach: Reach) -> Option<NotListed> {
+        match reach {
+            Reach::Unlinked => Some(NotListed::Unlinked),
+            Reach::Disallowed if self.survey.robots.is_none() => Some(NotListed::Pending),
+            Reach::Disallowed => Some(NotListed::Disallowed),
+            Reach::Avoided => Some(NotListed::LooksLikeAction),
+            Reach::Findable { .. } => None,
+        }
+    }
+
+    fn why_unfetched(&self, entry: &SurveyedPage) -> NotListed {
+        if entry.failures > 0 {
+            NotListed::Unreachable
+        } else if self.policy.never_list.matches(&entry.page) {
+            NotListed::Excluded
+        } else {
+            NotListed::Pending
+        }
+    }
+}
+
+/// The password forms of a theme that has a login box on every page: those of the front page, if most
+/// pages have a password form and one with another title has just the same.
 fn site_wide_password_forms(survey: &Survey) -> Option<u64> {
     let front = front_page(survey)?;
-    let mut contents = survey.pages.values().filter_map(SurveyedPage::content);
-    front.password_forms.filter(|_| {
-        contents.any(|other| other.password_forms == front.password_forms && other.title != front.title)
-    })
+    let forms = front.password_forms?;
+    let contents = || {
+        survey.pages.values().filter_map(SurveyedPage::content).filter(|content| !content.directives.noindex)
+    };
+    let is_on_most_pages =
+        contents().filter(|content| content.password_forms.is_some()).count() * 4 >= contents().count() * 3;
+    let is_on_another =
+        contents().any(|other| other.password_forms == Some(forms) && other.title != front.title);
+    (is_on_most_pages && is_on_another).then_some(forms)
 }
 
 fn front_page(survey: &Survey) -> Option<&Content> {
-    let follow = |entry: &&SurveyedPage| match &entry.finding {
-        Some(Finding::Redirect(Some(target))) => survey.pages.get(&target.key()),
-        _ => None,
-    };
-    std::iter::successors(survey.pages.get(&survey.front_page()?.key()), follow)
-        .take(MAX_ALIAS_HOPS)
-        .find_map(SurveyedPage::content)
+    survey.landing_page()?.content()
 }
 
 /// Each public page, with its place in the survey.
@@ -123,27 +167,38 @@ fn merge_duplicates(survey: &Survey, verdicts: &mut [Verdict]) {
     pages.sort_by_key(|&(_, page, _)| (page.parameters().count(), page.as_str().len(), page));
     let mut plainest = HashMap::default();
     for (index, page, content) in pages {
-        let same_text = |other: &Content| other.title == content.title && other.headings == content.headings;
-        let twin =
-            index_twin(page).filter(|twin| twin < page).and_then(|twin| survey.pages.get_full(&twin.key()));
-        let twin = twin.filter(|&(twin, _, entry)| {
-            !matches!(verdicts[twin], Verdict::Not(_)) && entry.content().is_some_and(same_text)
-        });
         // Where every page has one title, only the path tells whether two are the same.
         let scope = if content.headings.is_empty() { page.path() } else { "" };
-        let (first, plain): (usize, &Page) =
+        let (first, plain) =
             *plainest.entry((&content.title, &content.headings, scope)).or_insert((index, page));
-        let has_extra = page.parameters().count() > plain.parameters().count()
-            && plain.parameters().all(|needed| page.parameters().any(|parameter| parameter == needed));
-        let names_plain = || {
-            let name = plain.path().rsplit('/').next().unwrap_or_default();
-            page.path() == plain.path()
-                || page.parameters().any(|pair| pair.split_once('=').is_some_and(|(_, value)| value == name))
-        };
-        if let Some((twin, ..)) = twin.filter(|&(twin, ..)| destination(verdicts, twin) != Some(index)) {
+        let twin = folder_with_same_text(survey, verdicts, page, content);
+        if let Some(twin) = twin.filter(|&twin| destination(verdicts, twin) != Some(index)) {
             verdicts[index] = Verdict::SameAs(twin);
-        } else if has_extra && names_plain() {
+        } else if only_adds_parameters(page, plain) {
             verdicts[index] = Verdict::SameAs(first);
         }
     }
+}
+
+/// The place of `dir/`, if `page` is its `index.html` and reads the same.
+fn folder_with_same_text(
+    survey: &Survey,
+    verdicts: &[Verdict],
+    page: &Page,
+    content: &Content,
+) -> Option<usize> {
+    let folder = index_twin(page).filter(|twin| twin < page)?;
+    let (index, _, entry) = survey.pages.get_full(&folder.key())?;
+    let other = entry.content()?;
+    let is_same = other.title == content.title && other.headings == content.headings;
+    (is_same && !matches!(verdicts[index], Verdict::Not(_))).then_some(index)
+}
+
+/// Whether `page` is `plain` with more parameters, or names it in one, as `index.php?title=Tea` does `/Tea`.
+fn only_adds_parameters(page: &Page, plain: &Page) -> bool {
+    let has_extra = page.parameters().count() > plain.parameters().count()
+        && plain.parameters().all(|needed| page.parameters().any(|parameter| parameter == needed));
+    let name = plain.path().rsplit('/').next().unwrap_or_default();
+    let has_name = |parameter: &str| parameter.split_once('=').is_some_and(|(_, value)| value == name);
+    has_extra && (page.path() == plain.path() || page.parameters().any(has_name))
 }

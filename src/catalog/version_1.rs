@@ -98,28 +98,30 @@ impl From<Survey> for survey::Survey {
                 .map(|(location, sitemap)| (location, sitemap.into()))
                 .collect(),
             pages: old.pages.into_iter().map(|(key, page)| (key, page.into())).collect(),
+            ..Self::default()
         }
     }
 }
 
 impl From<Sitemap> for survey::Sitemap {
     fn from(old: Sitemap) -> Self {
-        Self { due: due(old.due), pages: old.pages, children: old.children }
+        Self { due: due(old.due), validator: None, pages: old.pages, children: old.children }
     }
 }
 
 impl From<SurveyedPage> for survey::SurveyedPage {
     fn from(old: SurveyedPage) -> Self {
+        // Version 1 did not tell a page's own lock from a login box.
+        let has_password =
+            matches!(&old.finding, Some(Finding::Html(content)) if content.password_forms.is_some());
         Self {
-            page: old.page,
-            visited: old.visited,
+            // One click was enough then, which need not count for a page that was never fetched.
+            is_vouched_for: old.visited && old.finding.is_some(),
             finding: old.finding.map(Into::into),
-            first_seen: old.first_seen,
             checked: old.checked,
-            due: due(old.due),
+            due: if has_password { Due::Soon } else { due(old.due) },
             failures: old.failures,
-            doubted: None,
-            rank: None,
+            ..Self::new(old.page, old.first_seen)
         }
     }
 }
@@ -145,8 +147,10 @@ impl From<Content> for survey::Content {
             image: old.image,
             language: old.language,
             canonical: old.canonical,
-            directives: directives::Directives { noindex, nofollow, no_panel, no_list },
+            directives: directives::Directives { noindex, nofollow, no_panel, no_list, no_transform: false },
             password_forms: old.password_forms,
+            is_locked: false,
+            is_error_page: false,
             links: old.links,
             next: old.next,
             keywords: old.keywords,
@@ -187,7 +191,7 @@ mod tests {
             assert_eq!(catalog.why_not_listed(PageKey::of(page)), Some(reason), "{page}");
         }
         for alias in ["/old", "/print"] {
-            assert_eq!(catalog.canonical(alias).unwrap(), "/tea");
+            assert_eq!(catalog.alias_target(PageKey::of(alias)).unwrap().as_str(), "/tea");
         }
         let tea = catalog.listing(catalog.listing_of(PageKey::of("/tea")).unwrap());
         assert_eq!((&*tea.text, &*tea.description), ("Tea", "Green and black"));

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::{Args, ValueEnum};
 
-use super::input::{Reading, Thresholds, stored_catalog, whole_run};
+use super::input::{Reading, Thresholds, stored_facts, whole_run};
 use super::{Files, stdout};
 use crate::evaluate::{self, Experiment, Protocol};
 use crate::history::Tally;
@@ -63,8 +63,9 @@ impl Evaluate {
         let visits = match read(&[&self.files[..], &self.train].concat())? {
             Some(visits) => visits,
             None => {
-                let catalog = stored_catalog(&config);
-                whole_run(&config, &catalog, recipe)?.gather(Vec::new(), &mut Tally::default())?.visits
+                let site = stored_facts(&config);
+                let run = whole_run(&config, &site, recipe)?;
+                run.gather(run.history(), &mut Tally::default())?.visits
             }
         };
         let experiment = Experiment {

@@ -17,7 +17,7 @@ use crate::model::Share;
 use crate::recommend::{self, LinkQuery};
 use crate::serve::SitePlan;
 use crate::serve::dry_run::{self, DryRun};
-use crate::visits::live::VisitSoFar;
+use crate::visits::VisitSoFar;
 
 #[derive(Args)]
 pub struct Explain {
@@ -129,7 +129,13 @@ impl<W: Write> Explanation<'_, W> {
         let Some((page, links)) = page.zip(outcome.links()) else { return Ok(()) };
         let recommender = &self.run.recommender;
         let visit = VisitSoFar::default();
-        let query = LinkQuery { page: page.key(), visit: &visit, language: None, settings: self.settings };
+        let query = LinkQuery {
+            page: page.key(),
+            visit: &visit,
+            language: None,
+            is_forwarded: false,
+            settings: self.settings,
+        };
         for link in links.iter().filter_map(|&link| recommender.catalog.listing_of(link)) {
             let listing = recommender.catalog.listing(link);
             writeln!(

@@ -13,10 +13,10 @@ use crate::base::store;
 use crate::base::values::TimeSpan;
 use crate::catalog::Catalog;
 use crate::config::SiteConfig;
-use crate::history::{Cleaner, InputFormat, ReadProgress, Reader};
+use crate::history::{Budget, Cleaner, InputFormat, ReadProgress, Reader};
 use crate::identity::hosts::SiteHosts;
 use crate::identity::visitor::VisitorKey;
-use crate::learn::Run;
+use crate::learn::{Run, SiteFacts};
 use crate::message::client::TrustedProxies;
 use crate::mining::Visits;
 use crate::model::{Recipe, Share, Support, Weight};
@@ -55,7 +55,8 @@ impl Reading {
         } else {
             SiteHosts::new(self.host.iter().map(String::as_str))
         };
-        let cleaner = Cleaner { key, trusted: config.trusted_proxies.and(&more), hosts, passed_over: 0 };
+        let cleaner =
+            Cleaner { key, trusted: config.trusted_proxies.and(&more), hosts, notes_admissions: false };
         Ok(Reader {
             cleaner,
             format: self.input_format,
@@ -94,16 +95,20 @@ impl ReadProgress for ProgressBar {
 }
 
 /// The stored catalog, which tells mining the site's aliases. It is empty if there is none.
-pub fn stored_catalog(config: &SiteConfig) -> Catalog {
+pub fn stored_facts(config: &SiteConfig) -> SiteFacts {
     let survey = store::load(&config.data_dir.catalog())
         .inspect_err(|fault| eprintln!("Mining without the site's aliases: {fault}"));
-    Catalog::from_survey(&mut survey.ok().flatten().unwrap_or_default(), &config.catalog_policy(), now())
+    SiteFacts::of(&Catalog::from_survey(
+        &mut survey.ok().flatten().unwrap_or_default(),
+        &config.catalog_policy(),
+        now(),
+    ))
 }
 
 /// A run over all of a site's history, as the commands make it.
-pub fn whole_run<'a>(config: &'a SiteConfig, catalog: &'a Catalog, recipe: Recipe) -> Result<Run<'a>> {
+pub fn whole_run<'a>(config: &'a SiteConfig, site: &'a SiteFacts, recipe: Recipe) -> Result<Run<'a>> {
     let data_dir = &config.data_dir;
-    Ok(Run { data_dir, key: VisitorKey::of(data_dir)?, catalog, recipe, max_views: usize::MAX, now: now() })
+    Ok(Run { data_dir, key: VisitorKey::of(data_dir)?, site, recipe, budget: Budget::ANY_VIEWS, now: now() })
 }
 
 #[derive(Args)]

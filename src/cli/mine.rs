@@ -8,10 +8,9 @@ use std::time::Instant;
 use anyhow::{Result, ensure};
 use clap::Args;
 
-use super::input::{Reading, Thresholds, stored_catalog, whole_run};
+use super::input::{Reading, Thresholds, stored_facts, whole_run};
 use super::{Files, stdout, write_pages};
 use crate::base::sync::lock;
-use crate::history::Traffic;
 use crate::model::{Engine, Model};
 
 #[derive(Args)]
@@ -33,17 +32,20 @@ impl Mine {
         let mut recipe = self.thresholds.recipe(&self.reading, &config);
         recipe.engine = self.engine.or(recipe.engine);
         let stopwatch = Stopwatch::start();
-        let catalog = stored_catalog(&config);
-        let run = whole_run(&config, &catalog, recipe)?;
+        let site = stored_facts(&config);
+        let run = whole_run(&config, &site, recipe)?;
 
         let mut reader = self.reading.reader(&config, run.key)?;
-        let imports = reader.read_all(&self.files)?;
+        reader.budget = run.budget;
+        reader.cleaner.notes_admissions = true;
+        let mut history = run.history();
+        reader.read_all(&self.files, |file| history.import(file))?;
         let mut tally = reader.tally;
         ensure!(
-            self.files.is_empty() || !imports.iter().all(Traffic::is_empty),
+            self.files.is_empty() || history.has_new_imports(),
             "{tally}\nThere is nothing to mine, so the model is unchanged"
         );
-        let gathered = run.gather(imports, &mut tally)?;
+        let gathered = run.gather(history, &mut tally)?;
         eprintln!("{tally}");
         ensure!(
             !gathered.visits.is_empty(),
@@ -52,7 +54,7 @@ impl Mine {
         );
         stopwatch.lap("reading");
 
-        let model = gathered.mine(&|stage| stopwatch.lap(stage))?.store()?;
+        let model = gathered.mine(&|stage| stopwatch.lap(stage))?.store(&config.data_dir.model())?;
         stopwatch.lap("writing");
         eprintln!("Seconds: {}.", lock(&stopwatch.laps).join(", "));
         summarise(&model, &config.data_dir.model())

@@ -101,6 +101,11 @@ impl Files {
     }
 }
 
+/// The `awars` program's own `main`. Unlike [`run`], it mines in child processes, which run the same program.
+pub fn main() -> ExitCode {
+    crate::learn::work_as_child_or_allow_children().unwrap_or_else(|| run(std::env::args_os()))
+}
+
 /// Runs a command line, whose first item is the program's name. `serve` and `demo` may be run once in a process.
 pub fn run(arguments: impl IntoIterator<Item = std::ffi::OsString>) -> ExitCode {
     let Cli { files, command } = Cli::parse_from(arguments);

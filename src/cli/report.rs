@@ -14,8 +14,8 @@ use crate::base::store;
 use crate::catalog::{Catalog, SiteGraph, Survey};
 use crate::recommend::RelatedCatalog;
 use crate::recommend::{LinkQuery, Recommender};
+use crate::visits::VisitSoFar;
 use crate::visits::effect::{Comparison, Counts, Effect, MIN_VISITS};
-use crate::visits::live::VisitSoFar;
 
 #[derive(Args)]
 pub struct Report {
@@ -71,6 +71,7 @@ impl Report {
                 page: listing.key,
                 visit: &visit,
                 language: None,
+                is_forwarded: false,
                 settings: &settings,
             }) {
                 recommended.insert(link);

@@ -107,6 +107,7 @@ impl SiteConfig {
         Ok(augment::Settings {
             public_url: self.public_url.clone(),
             hosts: self.hosts.clone(),
+            has_origin_host: self.origin_host.is_some(),
             trusted_proxies: self.trusted_proxies.clone(),
             proxy_protocol: self.proxy_protocol,
             personalize: self.personalize,

@@ -8,7 +8,7 @@ use tokio::sync::mpsc;
 use crate::base::sync::lock;
 use crate::catalog::{Hint, Keeper, Message};
 
-const MAX_RELAYED_HINTS: usize = 256;
+const MAX_RELAYED_HINTS: usize = 1024;
 const PERIOD: Duration = Duration::from_millis(100);
 
 /// Holds the hints that wait to be sent to the replica which keeps the catalog. It is open for as
@@ -37,7 +37,8 @@ impl HintRelay {
     /// Gives the hint back if the relay is closed.
     fn add(&self, hint: Hint) -> Result<(), Hint> {
         let Some(hints) = &mut *lock(&self.0) else { return Err(hint) };
-        if hints.len() < MAX_RELAYED_HINTS && !hints.contains(&hint) {
+        let room = if hint.is_routine() { MAX_RELAYED_HINTS / 2 } else { MAX_RELAYED_HINTS };
+        if hints.len() < room && !hints.contains(&hint) {
             hints.push(hint);
         }
         Ok(())

@@ -13,7 +13,7 @@ use tokio::time::{Instant, sleep, timeout};
 use super::Space;
 use crate::base::clock::Seconds;
 use crate::identity::visitor::{SESSION_TIMEOUT, VisitorId};
-use crate::visits::live::Visit;
+use crate::visits::Visitor;
 
 const QUEUED_COMMANDS: usize = 1024;
 const RECONNECT_PAUSE: Duration = Duration::from_millis(250);
@@ -35,13 +35,13 @@ struct Link {
 }
 
 enum Command {
-    Get { visitor: VisitorId, due: Instant, reply: oneshot::Sender<Option<Visit>> },
+    Get { visitor: VisitorId, due: Instant, reply: oneshot::Sender<Option<Visitor>> },
     Set(VisitorId, Vec<u8>),
 }
 
 pub struct Lookup {
     pub visitor: VisitorId,
-    reply: oneshot::Receiver<Option<Visit>>,
+    reply: oneshot::Receiver<Option<Visitor>>,
     patience: Duration,
 }
 
@@ -57,7 +57,7 @@ impl SharedVisits {
         Lookup { visitor, reply: answer, patience }
     }
 
-    pub async fn answer(&self, mut lookup: Lookup) -> Option<Visit> {
+    pub async fn answer(&self, mut lookup: Lookup) -> Option<Visitor> {
         let mut answer = lookup.reply.try_recv().ok();
         if answer.is_none() && !lookup.reply.is_terminated() && !self.link.is_late.load(Relaxed) {
             answer = timeout(lookup.patience, lookup.reply).await.ok().and_then(Result::ok);
@@ -75,7 +75,7 @@ impl SharedVisits {
     }
 
     /// At most `max_visits` visits are shared in each period, which bounds the keys in Redis.
-    pub fn share(&self, visitor: VisitorId, visit: &mut Visit, now: Seconds) {
+    pub fn share(&self, visitor: VisitorId, visit: &mut Visitor, now: Seconds) {
         let period = now / SESSION_TIMEOUT;
         let admit = |quota: u64| match (quota >> 32 == u64::from(period), quota as u32 as usize) {
             (true, count) => (count < self.max_visits).then_some(quota + 1),
@@ -114,7 +114,7 @@ impl Link {
         mut connection: MultiplexedConnection,
         commands: &mut mpsc::Receiver<Command>,
     ) -> RedisResult<()> {
-        let key = |visitor: &VisitorId| self.space.key(format_args!("visit:{:x}", visitor.0));
+        let key = |visitor: &VisitorId| self.space.key(format_args!("visit:2:{:x}", visitor.0));
         let mut batch = Vec::new();
         while commands.recv_many(&mut batch, QUEUED_COMMANDS).await > 0 {
             let mut pipeline = redis::pipe();
@@ -133,7 +133,7 @@ impl Link {
                 if let Command::Get { due, reply, .. } = command {
                     self.is_late.fetch_and(now > due, Relaxed);
                     let _ = reply.send(if let Value::BulkString(bytes) = value {
-                        Visit::from_bytes(&bytes)
+                        Visitor::from_bytes(&bytes)
                     } else {
                         None
                     });

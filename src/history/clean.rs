@@ -3,12 +3,13 @@
 use std::borrow::Cow;
 
 use super::Traffic;
+use super::admissions::Admission;
 use super::tally::{Skipped, Tally};
 use crate::access_log::Ident;
 use crate::access_log::Record;
 use crate::identity::hosts::{SiteHosts, host_name};
 use crate::identity::network::Network;
-use crate::identity::page::{looks_like_asset, normalise, split_absolute};
+use crate::identity::page::{PageKey, looks_like_asset, normalise, split_absolute};
 use crate::identity::visitor::{VisitorKey, is_robot};
 use crate::message::client::TrustedProxies;
 use crate::mining::View;
@@ -19,8 +20,8 @@ pub struct Cleaner {
     pub trusted: TrustedProxies,
     /// Lines that name another host are left out. With none, all are kept.
     pub hosts: SiteHosts,
-    /// For each of the proxy's visitors that is kept, this many are not. Visits stay whole.
-    pub passed_over: u64,
+    /// Whether to note which pages the server lets outsiders have.
+    pub notes_admissions: bool,
 }
 
 impl Cleaner {
@@ -38,6 +39,13 @@ impl Cleaner {
         }
         let host = split_absolute(&record.target).map_or(record.host, |(authority, _)| authority);
         let host = host_name(str::from_utf8(host).unwrap_or_default());
+        if self.notes_admissions
+            && !self.is_other_host(host)
+            && let Some(admission) = self.admission(record, scratch)
+            && normalise(&record.target, scratch)
+        {
+            traffic.admissions.add(PageKey::of(scratch), admission);
+        }
         self.check(record, host)?;
         if !normalise(&record.target, scratch) {
             return Err(Skipped::NotAPage);
@@ -50,29 +58,49 @@ impl Cleaner {
                 && *address == *record.address
                 && record.forwarded_for != record.address,
         );
-        traffic.views.push(View {
+        let view = View {
             visitor: if let Some(Ident::Person(logged)) = record.ident { logged } else { visitor(&address) },
             time: record.time,
             page,
             bytes: if record.status == 200 { record.bytes } else { 0 },
             network: self.network_digest(&address, scratch),
-            prompted: record.prompted,
+            prompted: record.approach.is_prompted,
             source: 0,
-        });
+        };
+        traffic.views.push(view);
+        traffic.branches.extend(record.approach.branched_from.map(|source| (view, source)));
         Ok(())
+    }
+
+    fn admission(&self, record: &Record, scratch: &mut String) -> Option<Admission> {
+        if record.ident.is_some() || record.method != b"GET" || looks_like_asset(&record.target) {
+            return None;
+        }
+        match record.status {
+            200 if record.has_no_user => {
+                let network =
+                    Network::of_logged(&self.client(record)).filter(|network| network.is_public())?;
+                Some(Admission::OneNetwork(network.digest(&self.key, scratch)))
+            }
+            401 => Some(Admission::Guarded),
+            // Robots are turned away from pages that any person may read.
+            302 | 303 | 307 | 402 | 403 if record.agent.is_empty() || !is_robot(&record.agent) => {
+                Some(Admission::Guarded)
+            }
+            _ => None,
+        }
     }
 
     /// A client that is logged by its host name is a network of its own.
     fn network_digest(&self, client: &[u8], scratch: &mut String) -> u16 {
-        let text = match Network::of_logged(client) {
-            Some(network) => {
-                scratch.clear();
-                network.write_prefix(scratch);
-                scratch.as_bytes()
-            }
-            None => client,
-        };
-        self.key.identify(text, b"").0 as u16
+        match Network::of_logged(client) {
+            Some(network) => network.digest(&self.key, scratch),
+            None => self.key.identify(client, b"").0 as u16,
+        }
+    }
+
+    fn is_other_host(&self, host: &str) -> bool {
+        !host.is_empty() && !self.hosts.is_empty() && !self.hosts.contains(host)
     }
 
     fn check(&self, record: &Record, host: &str) -> Result<(), Skipped> {
@@ -80,17 +108,11 @@ impl Cleaner {
             [] => !looks_like_asset(&record.target),
             media_type => crate::message::fields::contains(media_type, "html"),
         };
-        let is_other_host = !host.is_empty() && !self.hosts.is_empty() && !self.hosts.contains(host);
         Err(match record.ident {
             _ if record.method != b"GET" => Skipped::Method,
             // The paper keeps 2xx alone, but a 304 is a returning reader.
             _ if !matches!(record.status, 200..=299 | 304) => Skipped::Status,
-            _ if is_other_host => Skipped::OtherHost,
-            Some(Ident::Person(visitor))
-                if self.passed_over > 0 && visitor.0 % (self.passed_over + 1) > 0 =>
-            {
-                Skipped::NotSampled
-            }
+            _ if self.is_other_host(host) => Skipped::OtherHost,
             Some(Ident::Person(_)) => return Ok(()),
             Some(Ident::Robot) => Skipped::Robot,
             Some(Ident::OtherHost) => Skipped::OtherHost,

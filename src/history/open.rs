@@ -5,6 +5,7 @@ use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 use std::sync::Arc;
 
+use anyhow::Context;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use crate::access_log::FIELDS_DIRECTIVE;
@@ -50,23 +51,10 @@ pub struct Block {
 
 impl Blocks {
     pub fn open(path: &Path, progress: Option<Arc<dyn ReadProgress>>) -> io::Result<Self> {
-        let mut file: Source = if path == "-" { Box::new(io::stdin()) } else { Box::new(File::open(path)?) };
-        let mut magic = Vec::new();
-        file.by_ref().take(6).read_to_end(&mut magic)?;
-        let file = BufReader::with_capacity(
-            1 << 16,
-            Watched { file: io::Cursor::new(magic.clone()).chain(file), progress },
-        );
-        let bytes: Source = match magic[..] {
-            [0x1f, 0x8b, ..] => Box::new(flate2::bufread::MultiGzDecoder::new(file)),
-            [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => {
-                Box::new(zstd::Decoder::with_buffer(file)?)
-            }
-            [b'B', b'Z', b'h', b'1'..=b'9', ..] => Box::new(bzip2::bufread::MultiBzDecoder::new(file)),
-            [0xfd, b'7', b'z', b'X', b'Z', 0] => Box::new(lzma_rust2::XzReader::new(file, true)),
-            _ => Box::new(file),
-        };
-        let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes);
+        let text = DecodeReaderBytesBuilder::new()
+            .utf8_passthru(true)
+            .strip_bom(true)
+            .build(unpack(path, progress)?);
         Ok(Self { text: BufReader::new(Box::new(text)), directive: Vec::new(), overlong_lines: 0 })
     }
 
@@ -106,4 +94,29 @@ impl Blocks {
             }
         }
     }
+}
+
+/// Fails if a file cannot be read to its end.
+pub fn read_through(path: &Path) -> anyhow::Result<()> {
+    let read = unpack(path, None).and_then(|mut bytes| io::copy(&mut bytes, &mut io::sink()));
+    read.map(drop).with_context(|| format!("cannot read {}", path.display()))
+}
+
+fn unpack(path: &Path, progress: Option<Arc<dyn ReadProgress>>) -> io::Result<Source> {
+    let mut file: Source = if path == "-" { Box::new(io::stdin()) } else { Box::new(File::open(path)?) };
+    let mut magic = Vec::new();
+    file.by_ref().take(6).read_to_end(&mut magic)?;
+    let file = BufReader::with_capacity(
+        1 << 16,
+        Watched { file: io::Cursor::new(magic.clone()).chain(file), progress },
+    );
+    Ok(match magic[..] {
+        [0x1f, 0x8b, ..] => Box::new(flate2::bufread::MultiGzDecoder::new(file)),
+        [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => {
+            Box::new(zstd::Decoder::with_buffer(file)?)
+        }
+        [b'B', b'Z', b'h', b'1'..=b'9', ..] => Box::new(bzip2::bufread::MultiBzDecoder::new(file)),
+        [0xfd, b'7', b'z', b'X', b'Z', 0] => Box::new(lzma_rust2::XzReader::new(file, true)),
+        _ => Box::new(file),
+    })
 }

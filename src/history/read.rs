@@ -7,10 +7,10 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail};
 use rayon::prelude::*;
 
-use super::Traffic;
 use super::clean::Cleaner;
 use super::open::{Block, Blocks, ReadProgress};
 use super::tally::{Skipped, Tally};
+use super::{Aliases, Budget, Traffic};
 use crate::access_log::{Parser, Template};
 use crate::base::clock::Seconds;
 use crate::base::data_dir::files_in;
@@ -34,6 +34,8 @@ pub struct Reader {
     pub cleaner: Cleaner,
     pub format: InputFormat,
     pub template: Option<Template>,
+    /// For each file.
+    pub budget: Budget,
     pub progress: Option<Arc<dyn ReadProgress>>,
     /// What became of the lines of every file read so far.
     pub tally: Tally,
@@ -49,29 +51,34 @@ struct Batch {
 impl Reader {
     /// Reads files, folders, and standard input for `-`. A file in which no line can be read is
     /// an error, unless it is only one of those in a folder.
-    pub fn read_all(&mut self, paths: &[PathBuf]) -> Result<Vec<Traffic>> {
+    pub fn read_all(&mut self, paths: &[PathBuf], take: impl FnMut(Traffic) -> Result<()>) -> Result<()> {
         let mut files = Vec::new();
         for path in paths {
             let found = expand(path, 0).with_context(|| format!("cannot list {}", path.display()))?;
             files.extend(found.into_iter().map(|file| (file != *path, file)));
         }
-        let Some(progress) = self.progress.clone() else { return self.read_listed(files) };
+        let Some(progress) = self.progress.clone() else { return self.read_listed(files, take) };
         progress.start(files.iter().filter_map(|(_, file)| Some(file.metadata().ok()?.len())).sum());
-        let read = self.read_listed(files);
+        let read = self.read_listed(files, take);
         progress.finish();
         read
     }
 
     /// Each file comes with whether it was found in a folder.
-    fn read_listed(&mut self, files: Vec<(bool, PathBuf)>) -> Result<Vec<Traffic>> {
-        let mut read = Vec::new();
+    fn read_listed(
+        &mut self,
+        files: Vec<(bool, PathBuf)>,
+        mut take: impl FnMut(Traffic) -> Result<()>,
+    ) -> Result<()> {
+        let mut has_read_any = false;
         let mut passed_over = Vec::new();
         for (is_in_folder, path) in files {
             let file = self.read_file(&path)?;
             let Some((line, fault)) = file.first_malformed.filter(|_| file.tally.has_nothing_readable())
             else {
                 self.tally.add(file.tally);
-                read.push(file.traffic);
+                take(file.traffic)?;
+                has_read_any = true;
                 continue;
             };
             passed_over.push((
@@ -80,19 +87,22 @@ impl Reader {
             ));
         }
         if let Some((_, complaint)) =
-            passed_over.iter().find(|(is_in_folder, _)| !is_in_folder || read.is_empty())
+            passed_over.iter().find(|(is_in_folder, _)| !is_in_folder || !has_read_any)
         {
             bail!(
                 "{complaint}\nGive the server's own format with --log-format, or use --input-format sessions for a file of visits"
             );
         }
         self.tally.passed_over.extend(passed_over.into_iter().map(|(_, complaint)| complaint));
-        Ok(read)
+        Ok(())
     }
 
     pub fn visits(&mut self, paths: &[PathBuf], min_duration: Option<Seconds>) -> Result<Visits> {
         let mut traffic = Traffic::default();
-        self.read_all(paths)?.into_iter().for_each(|file| traffic.add_file(file, &|_| None));
+        self.read_all(paths, |file| {
+            traffic.add_file(file, &Aliases::default());
+            Ok(())
+        })?;
         Ok(traffic.into_visits(min_duration, &mut self.tally))
     }
 
@@ -115,7 +125,7 @@ impl Reader {
         let mut parsed = Vec::new();
         while !(current.is_empty() && parsed.is_empty()) {
             // Reading and merging each need one thread, so they overlap with parsing.
-            let merge = || parsed.into_iter().for_each(|batch| file.add(batch));
+            let merge = || parsed.into_iter().for_each(|batch| file.add(batch, self.budget));
             let parse = || {
                 current.par_iter().with_max_len(1).map(|block| self.parse_block(block)).collect::<Vec<_>>()
             };
@@ -123,6 +133,7 @@ impl Reader {
             current = next?;
             parsed = batches;
         }
+        file.traffic.complete_branches();
         for _ in 0..blocks.overlong_lines {
             file.tally.lines += 1;
             file.skip(b"", Skipped::TooLong);
@@ -165,9 +176,10 @@ impl Reader {
 }
 
 impl Batch {
-    fn add(&mut self, later: Self) {
-        self.traffic.extend(later.traffic, &|_| None);
+    fn add(&mut self, later: Self, budget: Budget) {
+        self.traffic.extend(later.traffic, &Aliases::default());
         self.tally.add(later.tally);
+        self.traffic.keep_within(budget, &mut self.tally);
         self.first_malformed = self.first_malformed.take().or(later.first_malformed);
     }
 

@@ -33,8 +33,10 @@ pub enum Skipped {
     TooOld,
     #[error("from a time that the proxy's own log covers")]
     InOwnLog,
-    #[error("outside the sample of a very busy day")]
-    NotSampled,
+    #[error("one-page visits and rare addresses, of which there were too many to keep")]
+    Flood,
+    #[error("older than the most that is mined at once")]
+    OverBudget,
     #[error("comments or the server's own messages")]
     NoRequest,
     #[error("malformed: over 1 MB long")]
@@ -49,6 +51,8 @@ pub struct Tally {
     pub views: u64,
     /// There was more history than could be read.
     pub is_cut: bool,
+    /// What is wrong with each of the data directory's files that was set aside.
+    pub damaged: Vec<String>,
     /// Page views from earlier imports.
     pub(super) earlier_views: u64,
     /// Page views in the visits, once those are made.
@@ -77,6 +81,9 @@ impl Tally {
     pub fn add(&mut self, other: Self) {
         self.lines += other.lines;
         self.views += other.views;
+        self.earlier_views += other.earlier_views;
+        self.is_cut |= other.is_cut;
+        self.damaged.extend(other.damaged);
         self.unbelieved_proxies += other.unbelieved_proxies;
         other.skipped.into_iter().for_each(|(reason, count)| self.leave_out(reason, count));
         other.hosts.iter().for_each(|host| self.note_host(host));
@@ -90,6 +97,7 @@ impl Tally {
 impl fmt::Display for Tally {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.passed_over.iter().try_for_each(|complaint| writeln!(f, "Passed over: {complaint}"))?;
+        self.damaged.iter().try_for_each(|complaint| writeln!(f, "Set aside: {complaint}."))?;
         write!(f, "Read {} lines", self.lines)?;
         if self.earlier_views > 0 {
             write!(f, " and {} page views from earlier imports", self.earlier_views)?;

@@ -2,6 +2,8 @@
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
+use super::visitor::VisitorKey;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Network {
     V4([u8; 3]),
@@ -22,6 +24,30 @@ impl Network {
         }
     }
 
+    /// Whether its addresses are on the internet, rather than on the owner's machine or premises.
+    pub fn is_public(self) -> bool {
+        match self.first_address() {
+            IpAddr::V4(address) => {
+                // RFC 6598: carriers and overlay networks use 100.64.0.0/10 among themselves.
+                let is_shared = matches!(address.octets(), [100, 64..128, ..]);
+                !(address.is_private()
+                    || address.is_loopback()
+                    || address.is_link_local()
+                    || address.is_unspecified()
+                    || is_shared)
+            }
+            // RFC 4291, section 2.4, as allocated: all of today's global addresses are in 2000::/3.
+            IpAddr::V6(address) => address.segments()[0] >> 13 == 1,
+        }
+    }
+
+    /// A short digest, which is all that it takes to tell one network from another.
+    pub fn digest(self, key: &VisitorKey, scratch: &mut String) -> u16 {
+        scratch.clear();
+        self.write_prefix(scratch);
+        key.identify(scratch.as_bytes(), b"").0 as u16
+    }
+
     /// Reads a client as a log names it. `None` if that is a host name.
     pub fn of_logged(client: &[u8]) -> Option<Self> {
         let client = str::from_utf8(client).ok()?;
@@ -39,7 +65,7 @@ impl Network {
     }
 
     /// Writes the network as `192.0.2` or `2001:db8:7`. Stored imports hold digests of this text.
-    pub fn write_prefix(self, text: &mut String) {
+    fn write_prefix(self, text: &mut String) {
         match self {
             Self::V4(octets) => {
                 let mut digits = itoa::Buffer::new();
@@ -73,6 +99,15 @@ mod tests {
             assert_eq!(prefix(client).unwrap(), "192.0.2", "{client}");
         }
         assert_eq!(prefix("gateway.example.net2"), None);
+    }
+
+    #[test]
+    fn only_networks_on_the_internet_are_public() {
+        let is_public = |address: &str| Network::of(address.parse().unwrap()).is_public();
+        assert!(["11.0.0.1", "192.0.2.1", "100.128.0.1", "2a00:1::1"].into_iter().all(is_public));
+        let inside =
+            ["10.1.1.1", "172.20.0.1", "127.0.0.1", "100.100.0.1", "0.0.0.0", "::1", "fd00::1", "fe80::1"];
+        assert!(!inside.into_iter().any(is_public));
     }
 
     #[test]

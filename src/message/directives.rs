@@ -1,28 +1,38 @@
 //! What a page says about being listed, in robots directives and in awars' own opt-out.
 
+use http::header::CACHE_CONTROL;
 use http::{HeaderMap, HeaderName};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use crate::message::fields::members;
+use crate::message::fields::{has_member, members};
 
 /// As a response header and as the name of a meta tag.
 pub const OPT_OUT: HeaderName = HeaderName::from_static("x-awars");
 const X_ROBOTS_TAG: HeaderName = HeaderName::from_static("x-robots-tag");
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Hash, Serialize, Deserialize)]
 pub struct Directives {
     pub noindex: bool,
     pub nofollow: bool,
     pub no_panel: bool,
     pub no_list: bool,
+    /// `Cache-Control` forbids a proxy to change the page.
+    pub no_transform: bool,
 }
 
 impl Directives {
     pub fn from_headers(headers: &HeaderMap) -> Self {
-        let mut directives = Self::default();
+        let mut directives =
+            Self { no_transform: has_member(headers, CACHE_CONTROL, "no-transform"), ..Self::default() };
         members(headers, X_ROBOTS_TAG).for_each(|member| directives.add_robots(member));
         members(headers, OPT_OUT).for_each(|member| directives.add_opt_out(member));
         directives
+    }
+
+    /// Whether these forbid anything that `other` does not.
+    pub fn forbid_more_than(self, other: Self) -> bool {
+        let flags = |all: Self| [all.noindex, all.nofollow, all.no_panel, all.no_list, all.no_transform];
+        flags(self).into_iter().zip(flags(other)).any(|(own, other)| own && !other)
     }
 
     pub fn add_meta(&mut self, name: &str, content: impl FnOnce() -> Option<String>) {

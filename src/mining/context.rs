@@ -139,6 +139,20 @@ impl<'a> Context<'a> {
         self.rows.iter().map(|row| row.iter().copied().take_while(|&page| page < frequent)).collect()
     }
 
+    /// For each of the first `count` pages, whether more than one visitor has had it.
+    pub fn has_several_readers(&self, visits: &Visits, count: usize) -> Vec<bool> {
+        let mut first_readers = vec![None; count];
+        let mut has_several = vec![false; count];
+        for visit in 0..visits.len() {
+            let pages = visits.steps[visit].iter().map(|step| self.numbers[step.page as usize] as usize);
+            for page in pages.filter(|&page| page < count) {
+                has_several[page] |=
+                    *first_readers[page].get_or_insert(visits.person(visit)) != visits.person(visit);
+            }
+        }
+        has_several
+    }
+
     pub fn pages(&self, min_count: u32) -> Vec<(Box<str>, u32)> {
         let count = self.frequent_pages(min_count).max(MAX_REMEMBERED_PAGES);
         self.names.iter().map(|&name| name.into()).zip(self.supports.iter().copied()).take(count).collect()

@@ -13,6 +13,7 @@ mod visits;
 mod wul;
 
 use crate::model::{Engine, Model, Provenance, Recipe};
+pub use blend::readers_only;
 use context::Context;
 pub use lattice::Lattice;
 pub use visits::{PageNames, Step, View, Visits};
@@ -36,6 +37,8 @@ pub fn mine(
     reached: &(dyn Fn(&'static str) + Sync),
 ) -> Result<Model, MiningError> {
     let engine = recipe.engine.unwrap_or_default();
+    let readers = (engine == Engine::Blend).then(|| readers_only(visits)).flatten();
+    let visits = readers.as_ref().unwrap_or(visits);
     let prepared = match engine {
         Engine::Arsim => Some(arsim::usable_visits(visits, recipe.prune == Some(true))?),
         Engine::Blend => blend::without_repeats(visits),
@@ -74,6 +77,7 @@ pub fn mine(
     }
     (model.provenance, model.pages, model.context) =
         (made, context.pages(made.min_count), context.to_stored(made.min_count));
+    model.has_several_readers = context.has_several_readers(visits, model.pages.len());
     Ok(model)
 }
 

@@ -8,28 +8,55 @@ use serde::{Deserialize, Serialize};
 
 use crate::base::clock::Seconds;
 use crate::base::lists::Lists;
+use crate::identity::tempo::Tempo;
 use crate::identity::visitor::{VisitorId, continues_visit};
 
-/// No person's visit has more views than this.
-const MAX_VIEWS: usize = 500;
-/// Nor this many at under a second each.
-const MAX_HURRIED_VIEWS: usize = 100;
-
-/// Page names, numbered in order of first sight.
-#[derive(Default, Serialize, Deserialize)]
-pub struct PageNames(indexmap::IndexSet<Box<str>, foldhash::fast::RandomState>);
+/// Page names, numbered in order of first sight. Only the names are stored.
+#[derive(Default, Serialize)]
+pub struct PageNames {
+    names: indexmap::IndexSet<Box<str>, foldhash::fast::RandomState>,
+    #[serde(skip)]
+    bytes: usize,
+}
 
 impl PageNames {
     pub fn number(&mut self, name: &str) -> u32 {
-        self.0.get_index_of(name).unwrap_or_else(|| self.0.insert_full(name.into()).0) as u32
+        let add = |all: &mut Self| {
+            all.bytes += Self::bytes_of(name);
+            all.names.insert_full(name.into()).0
+        };
+        self.names.get_index_of(name).unwrap_or_else(|| add(self)) as u32
     }
 
     pub fn name(&self, number: u32) -> &str {
-        &self.0[number as usize]
+        &self.names[number as usize]
     }
 
     pub fn iter(&self) -> impl ExactSizeIterator<Item = &str> {
-        self.0.iter().map(|name| &**name)
+        self.names.iter().map(|name| &**name)
+    }
+
+    /// About how much memory they take.
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    pub fn bytes_of(name: &str) -> usize {
+        name.len() + 48
+    }
+
+    /// Returns, for each old number that is kept, the new one.
+    pub fn retain(&mut self, is_kept: impl Fn(u32) -> bool) -> Vec<u32> {
+        let mut numbers = Vec::with_capacity(self.names.len());
+        let mut kept = 0;
+        self.names.retain(|_| {
+            let stays = is_kept(numbers.len() as u32);
+            numbers.push(kept);
+            kept += u32::from(stays);
+            stays
+        });
+        self.bytes = self.iter().map(Self::bytes_of).sum();
+        numbers
     }
 }
 
@@ -65,6 +92,9 @@ pub struct Step {
 pub struct Circumstances {
     pub start: Seconds,
     pub network: u16,
+    /// It is the same on all of one visitor's visits.
+    pub person: u32,
+    pub tempo: Tempo,
 }
 
 /// In order of their start.
@@ -114,6 +144,11 @@ impl Visits {
         self.steps.is_empty()
     }
 
+    /// Who made a visit. In a session file, each has a visitor of its own.
+    pub fn person(&self, visit: usize) -> u32 {
+        self.circumstances[visit].map_or(visit as u32, |known| known.person)
+    }
+
     /// The visits whose number passes `wanted`.
     pub fn select(&self, wanted: impl FnMut(&usize) -> bool) -> Self {
         let numbers: Vec<usize> = (0..self.len()).filter(wanted).collect();
@@ -143,10 +178,8 @@ impl Visits {
             visit.extend(places.iter().map(|&place| views[place as usize]));
             let (first, gaps) = (visit[0], visit.len() - 1);
             let span = visit[gaps].time - first.time;
-            if visit.len() > MAX_VIEWS
-                || visit.len() > MAX_HURRIED_VIEWS && (span as usize) < gaps
-                || robots.contains(&{ first.visitor })
-            {
+            let tempo = Tempo::of(visit.windows(2).map(|pair| pair[1].time - pair[0].time));
+            if tempo.is_inhuman() || robots.contains(&{ first.visitor }) {
                 dropped.by_robots += visit.len();
                 continue;
             }
@@ -165,7 +198,12 @@ impl Visits {
             let (mut lasting, before) = (lasting.peekable(), self.steps.items().len());
             if lasting.peek().is_some() {
                 self.steps.push(lasting);
-                self.circumstances.push(Some(Circumstances { start: first.time, network: first.network }));
+                self.circumstances.push(Some(Circumstances {
+                    start: first.time,
+                    network: first.network,
+                    person: first.visitor.person(),
+                    tempo,
+                }));
             }
             dropped.too_short += visit.len() - (self.steps.items().len() - before);
         }

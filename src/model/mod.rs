@@ -6,9 +6,11 @@ mod explain;
 mod matcher;
 mod recipe;
 mod rules;
+mod version_1;
 
 use serde::{Deserialize, Serialize};
 
+use crate::base::clock::Seconds;
 use crate::base::lists::Lists;
 use crate::base::store::{self, Stored};
 use crate::identity::page::{Page, PageKey};
@@ -30,6 +32,16 @@ pub struct Model {
     pub apriori: Option<Rules>,
     pub arsim: Option<Arsim>,
     pub blend: Option<Blend>,
+    /// For each page, whether more than one visitor has had it.
+    pub has_several_readers: Vec<bool>,
+    pub open_pages: OpenPages,
+}
+
+/// The pages that two public networks have had without credentials, in the imported logs.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct OpenPages {
+    pub pages: Vec<PageKey>,
+    pub imported: Seconds,
 }
 
 /// What a model was mined from, and how.
@@ -46,7 +58,8 @@ pub struct Provenance {
 
 impl Stored for Model {
     const KIND: &str = "model";
-    const READERS: &[store::Reader<Self>] = &[store::read_as::<Self, _>];
+    const READERS: &[store::Reader<Self>] =
+        &[store::read_as::<version_1::Model, _>, store::read_as::<Self, _>];
 }
 
 /// A visit so far.
@@ -151,7 +164,7 @@ impl Model {
     }
 
     pub fn has_advice(&self) -> bool {
-        self.rule_count() > 0 || self.blend.as_ref().is_some_and(Blend::has_advice)
+        self.blend.as_ref().map_or(self.rule_count() > 0, Blend::has_advice)
     }
 
     /// Builds the index that the first recommendation would otherwise wait for.

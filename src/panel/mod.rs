@@ -5,13 +5,15 @@ mod settings;
 
 use std::fmt::Write;
 
+use std::hash::BuildHasher;
+
 use anyhow::{Context, Result};
 use bytes::Bytes;
+use foldhash::fast::FixedState;
 use minijinja::{AutoEscape, Environment, UndefinedBehavior, context};
 
 use crate::base::text;
 use crate::catalog::Listing;
-use crate::identity::page::Page;
 pub use settings::Settings;
 use settings::Style;
 
@@ -27,6 +29,8 @@ pub struct Renderer {
     pub stylesheet: Bytes,
     /// Changes with the stylesheet, so that it can be cached for good.
     pub stylesheet_url: String,
+    /// A digest of all that decides how given links look, and where they go.
+    look: u64,
 }
 
 /// What the panel must know of the page that it goes into.
@@ -45,14 +49,18 @@ impl Renderer {
         let assets_path = format!("{site_prefix}.awars/");
         let own_styles = settings.stylesheet.as_deref().map(text::read).transpose()?.unwrap_or_default();
         let stylesheet = format!("{STYLESHEET}{own_styles}");
-        let template = settings.template.as_deref().map(|path| {
+        let source = settings.template.as_deref().map(text::read).transpose()?;
+        let look = FixedState::default().hash_one((
+            env!("CARGO_PKG_VERSION"),
+            format!("{settings:?}"),
+            &source,
+            &stylesheet,
+        ));
+        let template = source.map(|source| {
             let mut templates = Environment::new();
             templates.set_auto_escape_callback(|_| AutoEscape::Html);
             templates.set_undefined_behavior(UndefinedBehavior::SemiStrict);
-            templates
-                .add_template_owned(TEMPLATE, text::read(path)?)
-                .map(|()| templates)
-                .map_err(anyhow::Error::from)
+            templates.add_template_owned(TEMPLATE, source).map(|()| templates).map_err(anyhow::Error::from)
         });
         let broken = || {
             format!("the template {} does not work", settings.template.clone().unwrap_or_default().display())
@@ -67,21 +75,17 @@ impl Renderer {
             ),
             stylesheet: stylesheet.into(),
             assets_path,
+            look,
         };
-        let page: Page = "/".parse().map_err(anyhow::Error::msg)?;
-        let sample = Listing {
-            key: page.key(),
-            first_seen: 0,
-            has_login_box: false,
-            page,
-            text: "Home".into(),
-            description: String::new(),
-            image: None,
-            language: None,
-            withheld: None,
-        };
-        panel.render(&[&sample], &Surroundings::default()).with_context(broken)?;
+        panel.render(&[&Listing::example()], &Surroundings::default()).with_context(broken)?;
         Ok(panel)
+    }
+
+    /// Two panels for one page have the same digest only if they read the same.
+    pub fn digest<'a>(&self, links: impl Iterator<Item = &'a Listing>) -> u64 {
+        links.fold(self.look, |digest, link| {
+            FixedState::with_seed(digest).hash_one((link.key, &link.text, &link.description, &link.image))
+        })
     }
 
     /// Only the owner's template can fail.

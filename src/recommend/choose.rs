@@ -1,10 +1,10 @@
 //! Chooses the links of one panel, and says why each is there.
 
 use super::{ModelPage, Recommender, Settings};
-use crate::catalog::{Catalog, ListingId};
+use crate::catalog::{Catalog, ListingId, Outside};
 use crate::identity::page::PageKey;
 use crate::model::{Engine, Query, Trail};
-use crate::visits::live::VisitSoFar;
+use crate::visits::VisitSoFar;
 
 /// The model sees this many of a visit's latest pages, which bounds the work.
 const RECENT_PAGES: usize = 10;
@@ -20,12 +20,17 @@ pub struct LinkQuery<'a> {
     pub visit: &'a VisitSoFar,
     /// The page's language, for when the catalog does not know it.
     pub language: Option<&'a str>,
+    /// The request has come through another server, which may keep some pages from outsiders.
+    pub is_forwarded: bool,
     pub settings: &'a Settings,
 }
 
 impl Recommender {
     /// Pinned pages, then the model's best, then those that the site's structure suggests.
-    pub fn links(&self, LinkQuery { page, visit, language, settings }: LinkQuery) -> Vec<ListingId> {
+    pub fn links(
+        &self,
+        LinkQuery { page, visit, language, is_forwarded, settings }: LinkQuery,
+    ) -> Vec<ListingId> {
         let catalog = &*self.catalog;
         let count = settings.count;
         let engine = self.engine(settings);
@@ -35,7 +40,10 @@ impl Recommender {
         let suits_reader = |&id: &ListingId| {
             let listing = catalog.listing(id);
             let is_seen = current == Some(id) || visit.pages.contains(&listing.key);
-            !is_seen && language.zip(listing.language.as_deref()).is_none_or(|(own, other)| own == other)
+            let is_open = !is_forwarded || listing.outside == Outside::Open;
+            is_open
+                && !is_seen
+                && language.zip(listing.language.as_deref()).is_none_or(|(own, other)| own == other)
         };
         let is_useful = |id: &ListingId| {
             suits_reader(id) && (settings.site_wide_links || !self.structure.is_site_wide(*id))

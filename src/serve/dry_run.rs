@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use http::header::HOST;
-use http::{HeaderMap, HeaderValue, Request, StatusCode};
+use http::{HeaderMap, Request, StatusCode};
 use http_body_util::BodyExt;
 
 use super::SitePlan;
@@ -15,13 +15,12 @@ use super::front::{Front, Routes};
 use crate::access_log::AccessLog;
 use crate::augment::{Activity, Augment, Outcome, Published, Site, Switch};
 use crate::base::store;
-use crate::catalog::{Keeper, Message};
+use crate::catalog::{Keeper, Message, MinedPages};
 use crate::identity::page::Page;
-use crate::message::client::X_FORWARDED_PROTO;
 use crate::model::Model;
 use crate::proxy::Peer;
 use crate::recommend::Recommender;
-use crate::visits::live::LiveVisits;
+use crate::visits::LiveVisits;
 
 const CATALOG_PATIENCE: Duration = Duration::from_secs(15);
 
@@ -41,9 +40,7 @@ pub async fn send(plan: &SitePlan, mut request: Request<()>) -> Result<DryRun> {
     let learned = recommender.catalog.site.as_ref().unwrap_or(&plan.origin.primary().url);
     let address = plan.config.visitors_address(learned);
     request.headers_mut().entry(HOST).or_insert(address.authority().parse()?);
-    if address.is_https() {
-        request.headers_mut().entry(X_FORWARDED_PROTO).or_insert(HeaderValue::from_static("https"));
-    }
+    let peer = Peer::new(Ipv4Addr::LOCALHOST.into(), address.is_https());
 
     let scratch = tempfile::tempdir()?;
     let (to_catalog, _unread) = tokio::sync::mpsc::channel(1);
@@ -54,7 +51,7 @@ pub async fn send(plan: &SitePlan, mut request: Request<()>) -> Result<DryRun> {
     let fallback = Some(Augment::new(plan.forward(), Arc::new(site)));
     front.routes.store(Arc::new(Routes { fallback, ..Routes::default() }));
 
-    let Ok(response) = front.route(request, &Arc::new(Peer::new(Ipv4Addr::LOCALHOST.into(), false))).await;
+    let Ok(response) = front.route(request, &Arc::new(peer)).await;
     let (head, mut body) = response.into_parts();
     while body.awaits_outcome() && matches!(body.frame().await, Some(Ok(_))) {}
     Ok(DryRun { status: head.status, headers: head.headers, outcome: body.outcome().cloned(), recommender })
@@ -72,7 +69,7 @@ async fn load_and_recheck(plan: &SitePlan, page: Option<Page>) -> Result<Arc<Pub
     let publish = move |catalog, graph| publishing.set_catalog(catalog, graph);
     let mut keeper = Keeper::new(data_dir.catalog(), plan.catalog_setup(), publish);
     if let Some(page) = page {
-        keeper.receive(Message::Mined(model.names().filter_map(Page::parse).collect()));
+        keeper.receive(Message::Mined(MinedPages::of(&model)));
         keeper.look_into(&page, CATALOG_PATIENCE).await;
     }
     Ok(published)

@@ -2,20 +2,18 @@
 
 use std::os::unix::fs::MetadataExt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
-
-use anyhow::Result;
 
 use crate::admin::Control;
 use crate::augment::{Activity, Published};
 use crate::base::clock::{DAY, now};
 use crate::base::data_dir::DataDir;
-use crate::base::store;
-use crate::catalog::Message;
-use crate::history::Tally;
-use crate::identity::page::Page;
-use crate::learn::{self, Run, in_background};
+use crate::base::store::{self, Draft};
+use crate::base::sync::lock;
+use crate::catalog::{Message, MinedPages};
+use crate::learn::{self, Job, JobReport, SiteFacts};
 use crate::model::{Model, Recipe};
 
 const MIN_INTERVAL: Duration = Duration::from_secs(5);
@@ -26,8 +24,6 @@ const INTERVAL_PER_VISIT: Duration = Duration::from_millis(10);
 const DUTY_CYCLE: u32 = 20;
 /// How long a model is kept that was mined from far more than this data directory holds.
 const PROTECTION: Duration = Duration::from_secs(30 * DAY as u64);
-/// This keeps mining within a gigabyte.
-const MAX_VIEWS: usize = 4_000_000;
 
 pub struct Learner {
     published: Arc<Published>,
@@ -90,9 +86,8 @@ impl Learner {
             // Not at the lowest priority, which would keep requests waiting for the log's lock.
             self.activity.log.flush(now());
             self.last_run = Instant::now();
-            if let Err(fault) = in_background(|| self.mine(settings, is_asked)).flatten() {
-                tracing::error!("mining failed, and the current model stays: {fault:#}");
-            }
+            let report = self.mine(settings, is_asked);
+            self.report(report);
             self.last_duration = self.last_run.elapsed();
         }
     }
@@ -123,24 +118,29 @@ impl Learner {
     }
 
     fn load_if_changed(&mut self) {
-        let file = self.file_on_disk();
-        if self.file != file {
-            self.file = file;
-            match store::load::<Model>(&self.data_dir.model()) {
-                Ok(Some(model)) => {
-                    let visits = model.provenance.sessions;
-                    tracing::info!("loaded a model of {} rules from {visits} visits", model.rule_count());
-                    self.install(model);
-                }
-                Ok(None) => {}
-                Err(fault) => {
-                    tracing::error!("{fault}. Pages are still served. Run `awars mine` to make a new model")
-                }
-            }
+        if self.file != self.file_on_disk() {
+            self.load(true);
         }
         if !self.catalog_is_told {
-            let pages = self.published.recommender().model.names().filter_map(Page::parse).collect();
+            let pages = MinedPages::of(&self.published.recommender().model);
             self.catalog_is_told = self.control.tell_catalog(Message::Mined(pages));
+        }
+    }
+
+    fn load(&mut self, is_announced: bool) {
+        self.file = self.file_on_disk();
+        match store::load::<Model>(&self.data_dir.model()) {
+            Ok(Some(model)) => {
+                if is_announced {
+                    let visits = model.provenance.sessions;
+                    tracing::info!("loaded a model of {} rules from {visits} visits", model.rule_count());
+                }
+                self.install(model);
+            }
+            Ok(None) => {}
+            Err(fault) => {
+                tracing::error!("{fault}. Pages are still served. Run `awars mine` to make a new model")
+            }
         }
     }
 
@@ -151,36 +151,49 @@ impl Learner {
         }
     }
 
-    fn mine(&mut self, settings: &learn::Settings, is_asked: bool) -> Result<()> {
+    fn mine(&mut self, settings: &learn::Settings, is_asked: bool) -> JobReport {
+        let draft = match Draft::reserve(&self.data_dir.model()) {
+            Ok(draft) => draft,
+            Err(fault) => return JobReport::failed(fault.into()),
+        };
+        let mut report = self.job(settings, is_asked, draft.location()).run();
+        // A model that the owner has mined meanwhile may hold an import that this one lacks.
+        if report.outcome == Ok(true) && self.file_on_disk() == self.file && self.control.may_mine() {
+            report.outcome = draft.publish().map(|()| true).map_err(|fault| fault.to_string());
+            self.load(false);
+        }
+        report
+    }
+
+    fn job(&self, settings: &learn::Settings, is_asked: bool, output: &Path) -> Job {
         let current = self.published.recommender();
         let made = current.model.provenance;
-        let run = Run {
-            data_dir: &self.data_dir,
-            key: self.published.key(),
-            catalog: &current.catalog,
-            recipe: settings.recipe().or(made.recipe),
-            max_views: MAX_VIEWS,
-            now: now(),
-        };
-        let mut tally = Tally::default();
-        let gathered = run.gather(Vec::new(), &mut tally)?;
+        let recipe = settings.recipe().or(made.recipe);
         let is_recent =
             self.file.is_some_and(|file| file.modified.elapsed().unwrap_or_default() < PROTECTION);
-        let has_shrunk = gathered.visits.len() * 2 < made.sessions as usize && !tally.is_cut;
-        if gathered.visits.is_empty() || is_recent && has_shrunk && !is_asked {
-            return Ok(());
+        Job {
+            data_dir: self.data_dir.path().into(),
+            key: self.published.key(),
+            site: SiteFacts::of(&current.catalog),
+            recipe,
+            now: now(),
+            min_visits: if is_recent && !is_asked { made.sessions.div_ceil(2) as usize } else { 0 },
+            // An owner who asks for another engine or threshold gets it, better or not.
+            must_match_current: recipe == made.recipe,
+            output: output.into(),
         }
-        let mined = gathered.mine(&|_| {})?;
-        // An owner who asks for another engine or threshold gets it, better or not.
-        if run.recipe == made.recipe {
-            mined.ensure_no_worse_than(&current.model)?;
+    }
+
+    fn report(&self, report: JobReport) {
+        let mut health = lock(&self.control.mining_health);
+        for complaint in report.damaged.iter().filter(|complaint| !health.damaged.contains(complaint)) {
+            tracing::error!("a file is set aside, and the rest is mined: {complaint}");
         }
-        // A model that the owner has mined meanwhile may hold an import that this one lacks.
-        if self.file_on_disk() == self.file && self.control.may_mine() {
-            let model = mined.store()?;
-            self.file = self.file_on_disk();
-            self.install(model);
+        health.damaged = report.damaged;
+        health.fault = report.outcome.err();
+        if let Some(fault) = &health.fault {
+            tracing::error!("mining failed, and the current model stays: {fault}");
+            health.failures += 1;
         }
-        Ok(())
     }
 }

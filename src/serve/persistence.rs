@@ -14,7 +14,7 @@ use crate::base::data_dir::{DataDir, PEERS_DAYS, files_in};
 use crate::base::store::{self, DRAFT_PREFIX, Stored};
 use crate::base::sync::lock;
 use crate::identity::visitor::VisitorKey;
-use crate::visits::live::LiveVisits;
+use crate::visits::LiveVisits;
 
 /// An older draft was left by a crash, and is not one that `awars mine` is about to keep.
 const DRAFT_LIFETIME: Seconds = DAY;

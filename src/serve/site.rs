@@ -18,7 +18,7 @@ use super::status::Reporter;
 use super::ticker::Ticker;
 use crate::access_log::AccessLog;
 use crate::admin::{Control, SiteHandle};
-use crate::augment::{Activity, NoPanel, Published, Site};
+use crate::augment::{Activity, NoPanel, Published, SampleReader, Site};
 use crate::base::clock::now;
 use crate::base::data_dir::DataDir;
 use crate::base::sync::lock;
@@ -105,9 +105,11 @@ impl RunningSite {
         self.every(UPKEEP_PERIOD, "learner", move |plan| learner.tick(&plan.config.mining))?;
 
         let mut reporter = Reporter::new(self.published.clone(), self.activity.clone());
+        let mut samples = SampleReader::new(self.published.clone(), self.activity.clone());
         self.every(UPKEEP_PERIOD, "upkeep", move |plan| {
             plan.origin.close_idle();
-            reporter.tick(&plan.settings.links);
+            samples.tick(now());
+            reporter.tick(&plan.settings);
         })?;
 
         let member = self.member.clone();

@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 use std::mem::{Discriminant, discriminant};
 use std::sync::{Arc, Weak};
 
-use crate::augment::{Activity, NoPanel, Published};
-use crate::catalog::{Blockage, NotListed, Progress};
+use crate::augment::{Activity, NoPanel, Published, Settings};
+use crate::base::clock::now;
+use crate::catalog::{Blockage, Holdup, NotListed, Progress};
 use crate::identity::page::PageKey;
 use crate::recommend;
 use crate::recommend::Recommender;
@@ -27,21 +28,26 @@ pub struct Reporter {
     activity: Arc<Activity>,
     judged: Weak<Recommender>,
     said: Option<Discriminant<Status>>,
+    /// The kinds of holdup that the owner has been told of, and that still last.
+    holdups: Vec<Discriminant<Holdup>>,
     hinted: bool,
 }
 
 impl Reporter {
     pub fn new(published: Arc<Published>, activity: Arc<Activity>) -> Self {
-        Self { published, activity, judged: Weak::new(), said: None, hinted: false }
+        Self { published, activity, judged: Weak::new(), said: None, holdups: Vec::new(), hinted: false }
     }
 
-    pub fn tick(&mut self, settings: &recommend::Settings) {
+    pub fn tick(&mut self, settings: &Settings) {
         let recommender = self.published.recommender();
         let is_new = !std::mem::replace(&mut self.judged, Arc::downgrade(&recommender)).ptr_eq(&self.judged);
-        if let Some(status) = is_new.then(|| judge(&recommender, settings)).flatten()
+        if let Some(status) = is_new.then(|| judge(&recommender, &settings.links)).flatten()
             && self.said.replace(discriminant(&status)) != self.said
         {
             say(&status);
+        }
+        if is_new {
+            self.say_holdups(&recommender.catalog.holdups(settings.public_url.is_some(), now()));
         }
         let outcomes = &self.activity.outcomes;
         let forbidden = outcomes
@@ -52,6 +58,13 @@ impl Reporter {
                 "no panels: the origin's pages say `Cache-Control: no-transform`. Remove that, or set ignore_no_transform = true"
             );
         }
+    }
+
+    fn say_holdups(&mut self, holdups: &[Holdup]) {
+        for holdup in holdups.iter().filter(|holdup| !self.holdups.contains(&discriminant(holdup))) {
+            tracing::warn!("{holdup} {}", holdup.remedy());
+        }
+        self.holdups = holdups.iter().map(discriminant).collect();
     }
 }
 

@@ -31,7 +31,31 @@ pub struct Counts {
     pub follows: u64,
 }
 
+/// What one page view does to the counts.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Change {
+    Add(Counts),
+    /// The visitor has turned out to be a scraper, and had added this much.
+    TakeBack {
+        views: u64,
+        counts: Counts,
+    },
+}
+
 impl Counts {
+    fn apply(&mut self, change: Change) {
+        match change {
+            Change::Add(more) => self.add(more),
+            // Some of it may have been counted on another day, or by another replica.
+            Change::TakeBack { counts, .. } => {
+                self.visits = self.visits.saturating_sub(counts.visits);
+                self.pages = self.pages.saturating_sub(counts.pages);
+                self.offers = self.offers.saturating_sub(counts.offers);
+                self.follows = self.follows.saturating_sub(counts.follows);
+            }
+        }
+    }
+
     fn add(&mut self, more: Self) {
         self.visits += more.visits;
         self.pages += more.pages;
@@ -82,11 +106,14 @@ pub fn is_held_out(visitor: VisitorId, holdout: Share) -> bool {
 
 impl Effect {
     /// Counts one page view.
-    pub fn count(&mut self, visitor: VisitorId, holdout: Share, time: Seconds, counts: Counts) {
+    pub fn count(&mut self, visitor: VisitorId, holdout: Share, time: Seconds, change: Change) {
         let day = self.days.entry(time / DAY).or_default();
         let group = usize::from(is_held_out(visitor, holdout));
-        day.views += 1;
-        day.groups[group].add(counts);
+        day.views = match change {
+            Change::Add(_) => day.views + 1,
+            Change::TakeBack { views, .. } => day.views.saturating_sub(views),
+        };
+        day.groups[group].apply(change);
         if self.latest().is_none_or(|trial| trial.holdout != holdout) {
             let earlier = self
                 .trials
@@ -99,7 +126,7 @@ impl Effect {
             }));
         }
         if let Some(trial) = self.trials.last_mut() {
-            trial.groups[group][(visitor.0 >> 32) as usize % BUCKETS].add(counts);
+            trial.groups[group][(visitor.0 >> 32) as usize % BUCKETS].apply(change);
         }
     }
 
@@ -214,7 +241,7 @@ mod tests {
                         follows: (draw < appetite * 0.3 + lift).into(),
                     });
                 }
-                effect.count(visitor, holdout, 0, counts);
+                effect.count(visitor, holdout, 0, Change::Add(counts));
             }
         }
         effect.latest()?.compare()

@@ -1,105 +1,41 @@
-//! Live visits: the pages that each visitor has seen so far.
+//! The visitors who are on the site now.
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use dashmap::{DashMap, Entry};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
+use super::effect::{Change, Counts};
+use super::trail::{TrailId, VisitSoFar};
 use super::version_1;
+use super::visitor::{Counted, Joined, Move, Visitor};
 use crate::base::clock::Seconds;
 use crate::base::store::{self, Stored};
 use crate::identity::page::PageKey;
+use crate::identity::tempo::MIN_UNHURRIED_VISITS;
 use crate::identity::visitor::{SESSION_TIMEOUT, VisitorId, continues_visit};
-use crate::model::Dwell;
-use crate::visits::effect::Counts;
 
-const MAX_PAGES_PER_VISIT: usize = 100;
+/// Bounds the memory of long visits: on average, the store has room for this many pages for each visitor.
+const STEPS_PER_VISITOR: usize = 4;
+const MIN_STEPS: usize = 100_000;
 
 pub struct LiveVisits {
-    visits: DashMap<VisitorId, Visit, foldhash::fast::RandomState>,
+    visitors: DashMap<VisitorId, Visitor, foldhash::fast::RandomState>,
     /// The map's own `len` locks every shard.
     count: AtomicUsize,
     capacity: usize,
+    /// How many visitors have been seen to read a page and go on, up to the number that matters.
+    unhurried: AtomicUsize,
 }
 
-#[derive(Clone, Default, Serialize)]
-pub struct Visit {
-    pub(super) started: Seconds,
-    pub(super) last_seen: Seconds,
-    pub(super) views: u32,
-    /// One of its pages has had links.
-    pub(super) is_counted: bool,
-    /// The period in which this replica last put it in Redis.
-    #[serde(skip)]
-    pub shared_in: u16,
-    /// Its distinct pages, the most recent last.
-    pub(super) pages: Vec<PageKey>,
-    /// The links that the last page had.
-    pub(super) offered: Box<[PageKey]>,
-}
-
-/// The visits that were live when the proxy stopped.
-#[derive(Default, Serialize)]
-pub struct SavedVisits(pub(super) Vec<(VisitorId, Visit)>);
+/// The visitors who were live when the proxy stopped.
+#[derive(Default, Serialize, Deserialize)]
+pub struct SavedVisits(pub(super) Vec<(VisitorId, Visitor)>);
 
 impl Stored for SavedVisits {
     const KIND: &str = "sessions";
-    const READERS: &[store::Reader<Self>] = &[store::read_as::<version_1::SavedVisits, _>];
-}
-
-#[derive(Default)]
-pub struct VisitSoFar {
-    /// The most recent last.
-    pub pages: Vec<PageKey>,
-    pub dwell: Option<Dwell>,
-}
-
-impl Visit {
-    /// The visit as replicas share it.
-    pub fn to_bytes(&self) -> Vec<u8> {
-        postcard::to_stdvec(self).unwrap_or_default()
-    }
-
-    pub fn from_bytes(bytes: &[u8]) -> Option<Self> {
-        store::read_as::<version_1::Visit, _>(bytes).ok()
-    }
-
-    /// Either may have pages that the other lacks, if a replica once went without Redis.
-    fn merge(&mut self, mut other: Self) {
-        other.shared_in = self.shared_in;
-        if (other.last_seen, other.views) > (self.last_seen, self.views) {
-            std::mem::swap(self, &mut other);
-        }
-        if continues_visit(other.last_seen, self.last_seen) {
-            other.pages.retain(|page| !self.pages.contains(page));
-            self.pages.splice(..0, other.pages);
-            self.started = self.started.min(other.started);
-            self.views = self.views.max(other.views);
-            self.is_counted |= other.is_counted;
-        }
-        self.pages.drain(..self.pages.len().saturating_sub(MAX_PAGES_PER_VISIT));
-    }
-
-    fn add(&mut self, page: PageKey, offered: Box<[PageKey]>, now: Seconds) -> Counts {
-        if self.views == 0 || !continues_visit(self.last_seen, now) {
-            *self = Self { started: now, ..Self::default() };
-        }
-        let follows = self.offered.contains(&page).into();
-        let offers = (!offered.is_empty()).into();
-        let visits = (offers > 0 && !std::mem::replace(&mut self.is_counted, true)).into();
-        if let Some(earlier) = self.pages.iter().position(|&seen| seen == page) {
-            self.pages.remove(earlier);
-        } else if self.pages.len() == MAX_PAGES_PER_VISIT {
-            self.pages.remove(0);
-        }
-        // Most visits are one page.
-        self.pages.reserve_exact(usize::from(self.pages.is_empty()));
-        self.pages.push(page);
-        self.last_seen = now;
-        self.views = self.views.saturating_add(1);
-        self.offered = offered;
-        Counts { visits, pages: self.is_counted.into(), offers, follows }
-    }
+    const READERS: &[store::Reader<Self>] =
+        &[store::read_as::<version_1::SavedVisits, _>, store::read_as::<Self, _>];
 }
 
 impl LiveVisits {
@@ -108,135 +44,135 @@ impl LiveVisits {
     }
 
     pub fn restored(capacity: usize, SavedVisits(saved): SavedVisits) -> Self {
-        let visits: DashMap<_, _, _> = saved.into_iter().take(capacity).collect();
-        Self { count: visits.len().into(), visits, capacity }
+        let visitors: DashMap<_, _, _> = saved.into_iter().take(capacity).collect();
+        Self { count: visitors.len().into(), visitors, capacity, unhurried: AtomicUsize::new(0) }
     }
 
     pub fn saved(&self) -> SavedVisits {
-        SavedVisits(self.visits.iter().map(|entry| (*entry.key(), entry.value().clone())).collect())
+        SavedVisits(self.visitors.iter().map(|entry| (*entry.key(), entry.value().clone())).collect())
     }
 
     pub fn count(&self) -> usize {
         self.count.load(Relaxed)
     }
 
-    pub fn visit(&self, visitor: VisitorId, now: Seconds) -> VisitSoFar {
-        let Some(visit) = self.visits.get(&visitor).filter(|visit| continues_visit(visit.last_seen, now))
-        else {
-            return VisitSoFar::default();
-        };
-        let since = |time: Seconds| now.saturating_sub(time) as f32;
-        VisitSoFar {
-            pages: visit.pages.clone(),
-            dwell: Some(Dwell {
-                previous: since(visit.last_seen),
-                mean: since(visit.started) / visit.views as f32,
-            }),
+    /// The reading that would lead to a request, which is not noted.
+    pub fn so_far(&self, id: VisitorId, step: &Move) -> VisitSoFar {
+        self.visitors.get(&id).map(|visitor| visitor.so_far(step)).unwrap_or_default()
+    }
+
+    /// Adds a request to its trail. `None` if the store is full.
+    pub fn enter(&self, id: VisitorId, step: &Move) -> Option<(Joined, VisitSoFar)> {
+        self.change(id, |visitor| {
+            let was_unhurried = visitor.tempo.is_unhurried();
+            let entered = visitor.enter(step);
+            if !was_unhurried && visitor.tempo.is_unhurried() && !self.has_readers() {
+                self.unhurried.fetch_add(1, Relaxed);
+            }
+            entered
+        })
+    }
+
+    /// Notes the links that a page was sent with, without counting it as a view.
+    pub fn offer(&self, id: VisitorId, trail: TrailId, page: PageKey, links: &[PageKey]) {
+        if let Some(trail) = self.visitors.get_mut(&id).as_mut().and_then(|visitor| visitor.trail_mut(trail))
+        {
+            trail.offer(page, links);
         }
     }
 
-    /// Adds a page view and the links that the page had, and returns what that adds to the counts.
-    pub fn record(&self, visitor: VisitorId, page: PageKey, offered: Box<[PageKey]>, now: Seconds) -> Counts {
-        self.change(visitor, |visit| visit.add(page, offered, now)).unwrap_or_default()
+    /// Returns what a view does to the counts. `links` are those that it was sent with, if they have yet to be noted.
+    pub fn count_view(
+        &self,
+        id: VisitorId,
+        trail: TrailId,
+        page: PageKey,
+        links: Option<&[PageKey]>,
+    ) -> Change {
+        let Some(mut visitor) = self.visitors.get_mut(&id) else { return Change::Add(Counts::default()) };
+        let counts = visitor.trail_mut(trail).map_or_else(Counts::default, |trail| {
+            if let Some(links) = links {
+                trail.offer(page, links);
+            }
+            trail.count_view(page)
+        });
+        let tempo = visitor.tempo;
+        let is_scraper =
+            !visitor.is_crowd() && (tempo.is_inhuman() || tempo.is_hurried() && self.has_readers());
+        if is_scraper || visitor.counted.is_scraper {
+            let counted =
+                std::mem::replace(&mut visitor.counted, Counted { is_scraper: true, ..Counted::default() });
+            return Change::TakeBack { views: counted.views.into(), counts: counted.counts() };
+        }
+        visitor.counted.add(counts);
+        Change::Add(counts)
     }
 
-    /// Adds what other replicas know of a visit.
-    pub fn adopt(&self, visitor: VisitorId, shared: Visit) {
-        self.change(visitor, |visit| visit.merge(shared));
+    /// Notes that someone behind this address and browser may just have signed in.
+    pub fn note_sign_in(&self, id: VisitorId) {
+        if let Some(mut visitor) = self.visitors.get_mut(&id) {
+            for trail in &mut visitor.trails {
+                trail.is_signed_out = false;
+            }
+        }
+    }
+
+    /// Adds what other replicas know of a visitor.
+    pub fn adopt(&self, id: VisitorId, shared: Visitor) {
+        self.change(id, |visitor| visitor.merge(shared));
     }
 
     /// While the store is full, new visitors go untracked.
-    pub fn change<T>(&self, visitor: VisitorId, change: impl FnOnce(&mut Visit) -> T) -> Option<T> {
-        match self.visits.entry(visitor) {
+    pub fn change<T>(&self, id: VisitorId, change: impl FnOnce(&mut Visitor) -> T) -> Option<T> {
+        match self.visitors.entry(id) {
             Entry::Occupied(mut entry) => Some(change(entry.get_mut())),
             Entry::Vacant(entry) if self.count() < self.capacity => {
                 self.count.fetch_add(1, Relaxed);
-                Some(change(&mut entry.insert(Visit::default())))
+                Some(change(&mut entry.insert(Visitor::default())))
             }
             Entry::Vacant(_) => None,
         }
     }
 
-    /// Drops ended visits. If the store is still nearly full, drops one-page visits, which are
-    /// mostly robots, and then those idle the longest.
+    /// Drops ended visits. If the store is still nearly full, it drops scrapers and visitors who have
+    /// never clicked, and only then readers, those idle the longest first.
     pub fn sweep(&self, now: Seconds) {
-        self.evict(0, |visit| !continues_visit(visit.last_seen, now));
-        let target = self.capacity - self.capacity.div_ceil(10);
-        self.evict(target, |visit| visit.pages.len() == 1);
-        for idle in [SESSION_TIMEOUT / 2, SESSION_TIMEOUT / 8, 0] {
-            self.evict(target, |visit| now.saturating_sub(visit.last_seen) >= idle);
-        }
-    }
-
-    fn evict(&self, down_to: usize, expendable: impl Fn(&Visit) -> bool) {
-        if self.count() <= down_to {
-            return;
-        }
-        self.visits.retain(|_, visit| {
-            let evicted = self.count() > down_to && expendable(visit);
-            if evicted {
+        let mut steps = 0;
+        self.visitors.retain(|_, visitor| {
+            let is_live = continues_visit(visitor.last_seen(), now);
+            if is_live {
+                steps += visitor.steps();
+            } else {
                 self.count.fetch_sub(1, Relaxed);
             }
-            !evicted
+            is_live
+        });
+        let has_never_clicked = |visitor: &Visitor| visitor.trails.iter().all(|trail| trail.steps.len() <= 1);
+        self.make_room(&mut steps, |visitor| visitor.counted.is_scraper || has_never_clicked(visitor));
+        for idle in [SESSION_TIMEOUT / 2, SESSION_TIMEOUT / 8, 0] {
+            self.make_room(&mut steps, |visitor| now.saturating_sub(visitor.last_seen()) >= idle);
+        }
+    }
+
+    /// `steps` is the number of pages that the store holds.
+    fn make_room(&self, steps: &mut usize, is_expendable: impl Fn(&Visitor) -> bool) {
+        let max_visitors = self.capacity - self.capacity.div_ceil(10);
+        let max_steps = MIN_STEPS.max(self.capacity * STEPS_PER_VISITOR);
+        let is_full = |steps: usize| self.count() > max_visitors || steps > max_steps;
+        if !is_full(*steps) {
+            return;
+        }
+        self.visitors.retain(|_, visitor| {
+            let is_dropped = is_full(*steps) && is_expendable(visitor);
+            if is_dropped {
+                self.count.fetch_sub(1, Relaxed);
+                *steps = steps.saturating_sub(visitor.steps());
+            }
+            !is_dropped
         });
     }
-}
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn page(number: usize) -> PageKey {
-        PageKey::of(&format!("/{number}"))
-    }
-
-    #[test]
-    fn a_visit_ends_after_thirty_idle_minutes() {
-        let visits = LiveVisits::new(10);
-        let visitor = VisitorId(1);
-        visits.record(visitor, page(1), [].into(), 0);
-        visits.record(visitor, page(2), [].into(), 1800);
-        assert_eq!(visits.visit(visitor, 3600).pages, [page(1), page(2)]);
-        assert_eq!(visits.visit(visitor, 3601).pages, []);
-        visits.record(visitor, page(3), [].into(), 3601);
-        assert_eq!(visits.visit(visitor, 3601).pages, [page(3)]);
-        visits.sweep(6000);
-        assert_eq!(visits.count(), 0);
-    }
-
-    #[test]
-    fn two_replicas_halves_of_a_visit_are_joined_in_order() {
-        let ([here, there], visitor) = ([LiveVisits::new(1), LiveVisits::new(1)], VisitorId(1));
-        here.record(visitor, page(1), [].into(), 10);
-        here.record(visitor, page(2), [].into(), 20);
-        there.record(visitor, page(3), [].into(), 30);
-        there.record(visitor, page(1), [].into(), 40);
-        here.adopt(visitor, there.change(visitor, |visit| visit.clone()).unwrap());
-        assert_eq!(here.visit(visitor, 50).pages, [2, 3, 1].map(page));
-    }
-
-    #[test]
-    fn a_visit_keeps_its_latest_pages() {
-        let visits = LiveVisits::new(10);
-        for number in 0..150 {
-            visits.record(VisitorId(1), page(number), [].into(), 0);
-        }
-        assert_eq!(visits.visit(VisitorId(1), 0).pages, (50..150).map(page).collect::<Vec<_>>());
-    }
-
-    #[test]
-    fn a_flood_of_one_page_visits_does_not_evict_a_reader() {
-        let visits = LiveVisits::new(20);
-        visits.record(VisitorId(0), page(1), [].into(), 0);
-        visits.record(VisitorId(0), page(2), [].into(), 0);
-        for robot in 1..1000 {
-            visits.record(VisitorId(robot), page(1), [].into(), 1000);
-            assert!(visits.count() <= 20);
-            if robot % 50 == 0 {
-                visits.sweep(1000);
-                assert_eq!(visits.count(), 18);
-            }
-        }
-        assert_eq!(visits.visit(VisitorId(0), 1000).pages.len(), 2);
+    fn has_readers(&self) -> bool {
+        self.unhurried.load(Relaxed) >= MIN_UNHURRIED_VISITS
     }
 }

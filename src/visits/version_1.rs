@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
-use super::{effect, live};
+use super::trail::{Step, StepKind, Trail};
+use super::{Visitor, effect, live};
 use crate::base::clock::Seconds;
 use crate::identity::page::PageKey;
 use crate::identity::visitor::VisitorId;
@@ -13,7 +14,6 @@ use crate::model::Share;
 #[derive(Deserialize)]
 pub struct SavedVisits(Vec<(VisitorId, Visit)>);
 
-/// This is also a visit's value in Redis.
 #[derive(Deserialize)]
 pub struct Visit {
     started: Seconds,
@@ -56,9 +56,14 @@ impl From<SavedVisits> for live::SavedVisits {
     }
 }
 
-impl From<Visit> for live::Visit {
+impl From<Visit> for Visitor {
     fn from(Visit { started, last_seen, views, is_counted, pages, offered }: Visit) -> Self {
-        Self { started, last_seen, views, is_counted, shared_in: 0, pages, offered }
+        let steps = pages.iter().map(|&page| Step::new(page, StepKind::Read)).collect();
+        let mut trail = Trail { last_seen, views, is_counted, steps, ..Trail::new(true, false, started) };
+        if let Some(&last) = pages.last() {
+            trail.offer(last, &offered);
+        }
+        Self::with_trail(trail)
     }
 }
 
@@ -93,6 +98,8 @@ impl From<Counts> for effect::Counts {
 mod tests {
     use super::*;
     use crate::base::store::fixtures;
+    use crate::visits::Source;
+    use crate::visits::tests::view;
 
     /// The first visitor in the fixture's access log, and the time of their last page.
     const VISITOR: VisitorId = VisitorId(0x9e4c_9e2e_91f6_ac7c);
@@ -102,17 +109,11 @@ mod tests {
     fn released_visits_go_on() {
         let visits = live::LiveVisits::restored(10, fixtures::upgrade("version-1/sessions.awars"));
         assert_eq!(visits.count(), 2);
-        assert_eq!(visits.visit(VISITOR, LAST_SEEN).pages, ["/tea", "/pots"].map(PageKey::of));
-        assert_eq!(visits.record(VISITOR, PageKey::of("/cups"), [].into(), LAST_SEEN).follows, 1);
-    }
-
-    #[test]
-    fn a_visit_goes_to_redis_in_the_released_layout() {
-        let saved = std::fs::read(fixtures::path("version-1/sessions.awars")).unwrap();
-        let live::SavedVisits(visits) = fixtures::upgrade("version-1/sessions.awars");
-        let bytes = visits[1].1.to_bytes();
-        assert!(bytes.len() > 40 && saved.ends_with(&bytes));
-        assert_eq!(live::Visit::from_bytes(&bytes).unwrap().pages, visits[1].1.pages);
+        let [tea, pots, cups] = ["/tea", "/pots", "/cups"].map(PageKey::of);
+        let (joined, so_far) = visits.enter(VISITOR, &view(cups, Source::Page(pots), LAST_SEEN)).unwrap();
+        assert_eq!((so_far.pages, joined.trail.tag), (vec![tea, pots], 0));
+        let counts = effect::Counts { visits: 0, pages: 1, offers: 0, follows: 1 };
+        assert_eq!(visits.count_view(VISITOR, joined.trail, cups, None), effect::Change::Add(counts));
     }
 
     #[test]

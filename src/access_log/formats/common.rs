@@ -76,11 +76,16 @@ fn read_client<'a>(mut text: &'a [u8], record: &mut Record<'a>) -> Option<()> {
     record.address = &text[..text.len() - rest.len()];
     let (ident, user) = word(rest);
     match Ident::parse(ident) {
-        Some((ident, prompted)) => (record.ident, record.prompted) = (Some(ident), prompted),
+        Some((ident, approach)) => {
+            record.ident = Some(ident);
+            record.approach = approach;
+        }
         // OVH puts the host here.
         None if ident.contains(&b'.') => record.host = ident,
         None => {}
     }
+    // The proxy's own log never names a user, and so says nothing by that.
+    record.has_no_user = record.ident.is_none() && user.trim_ascii() == b"-";
     (!user.is_empty()).then_some(())
 }
 

@@ -29,6 +29,7 @@ enum Field {
     ContentType,
     Destination,
     Purpose,
+    User,
 }
 
 /// As nginx, Caddy, Traefik and W3C logs name them, in lower case with `_` for `-`. Of two names
@@ -51,6 +52,7 @@ const NAMES: [(Field, &[&str]); Field::COUNT] = [
     (Field::ContentType, &["sent_http_content_type", "downstream_content_type", "sc_content_type"]),
     (Field::Destination, &["http_sec_fetch_dest", "request_sec_fetch_dest"]),
     (Field::Purpose, &["http_sec_purpose", "http_purpose", "request_sec_purpose"]),
+    (Field::User, &["remote_user", "user_id", "clientusername", "cs_username"]),
 ];
 
 /// A known name: its field, and its place among that field's names.
@@ -72,7 +74,9 @@ pub struct Fields<'a>([Option<(usize, &'a [u8])>; Field::COUNT]);
 impl<'a> Fields<'a> {
     pub fn set(&mut self, Name(field, place): Name, value: &'a [u8]) {
         let slot = &mut self.0[field as usize];
-        if !matches!(value, b"" | b"-") && slot.is_none_or(|(held, _)| place < held) {
+        // That there is no user is worth knowing.
+        let is_known = !matches!(value, b"" | b"-") || matches!(field, Field::User);
+        if is_known && slot.is_none_or(|(held, _)| place < held) {
             *slot = Some((place, value));
         }
     }
@@ -111,6 +115,7 @@ impl<'a> Fields<'a> {
             bytes: get(Field::Bytes).and_then(number).unwrap_or(0),
             agent: unescape(get(Field::Agent).unwrap_or_default()),
             content_type: get(Field::ContentType).unwrap_or_default(),
+            has_no_user: matches!(get(Field::User), Some(b"" | b"-")),
             ident: Ident::of_purpose(self.purpose()),
             ..Record::default()
         };

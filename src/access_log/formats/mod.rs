@@ -13,7 +13,7 @@ use std::sync::LazyLock;
 
 use regex::bytes::Regex;
 
-use crate::access_log::Ident;
+use crate::access_log::{Approach, Ident};
 use crate::base::clock::Seconds;
 pub use template::Template;
 pub use w3c::FIELDS_DIRECTIVE;
@@ -30,8 +30,9 @@ pub struct Record<'a> {
     pub host: &'a [u8],
     /// Present if the proxy wrote the line, or the log has the request's fetch metadata.
     pub ident: Option<Ident>,
-    /// The page was among the links in the visitor's last panel.
-    pub prompted: bool,
+    pub approach: Approach,
+    /// The log has a field for the user, and it is empty.
+    pub has_no_user: bool,
     pub time: Seconds,
     pub method: &'a [u8],
     pub target: Cow<'a, [u8]>,

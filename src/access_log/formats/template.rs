@@ -142,6 +142,7 @@ fn apache_variable(letter: &str, argument: Option<&str>) -> Result<String, Strin
         ("t", Some("msec_frac" | "usec_frac" | "%z")) => "unused",
         ("t", Some(other)) => return Err(format!("the time format `{other}` is not supported")),
         ("h" | "a", _) => "remote_addr",
+        ("u", _) => "remote_user",
         ("r", _) => "request",
         ("m", _) => "request_method",
         ("U", _) => "uri",

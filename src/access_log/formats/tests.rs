@@ -61,20 +61,21 @@ proptest! {
 
     #[test]
     fn any_written_line_is_one_line_and_reads_back(
-        target in "/[^\\s]{0,30}", agent in "(?s)x.{0,30}", id: u64, time: u32, bytes: u32, prompted: bool,
+        target in "/[^\\s]{0,30}", agent in "(?s)x.{0,30}", id: u64, time: u32, bytes: u32, is_prompted: bool, branch: Option<u64>,
     ) {
         let ident = Ident::Person(VisitorId(id));
+        let approach = crate::access_log::Approach { is_prompted, branched_from: branch.map(crate::identity::page::PageKey::from_bits) };
         let mut text = Vec::new();
         let target = target.as_bytes();
         let agent = agent.as_bytes();
         Line {
-            address: "2001:db8::7", ident, prompted, time, method: "GET", target, protocol: "HTTP/1.1",
+            address: "2001:db8::7", ident, approach, time, method: "GET", target, protocol: "HTTP/1.1",
             status: 200, bytes: bytes.into(), combined: Some([agent, agent]),
         }.write(&mut text);
         prop_assert_eq!(text.pop(), Some(b'\n'));
         prop_assert!(text.iter().all(|byte| matches!(byte, b' '..=b'~')));
         let expected = Record {
-            address: b"2001:db8::7", ident: Some(ident), prompted, time, method: b"GET",
+            address: b"2001:db8::7", ident: Some(ident), approach, time, method: b"GET",
             target: target.into(), status: 200, bytes, agent: agent.into(), ..Record::default()
         };
         prop_assert_eq!(Parser::default().parse(&text, |record| *record == expected), Ok(Some(true)));

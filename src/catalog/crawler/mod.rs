@@ -2,37 +2,39 @@
 //!
 //! It does no I/O and reads no clock. The [`Keeper`](super::Keeper) makes its requests and tells it the time.
 
-mod answers;
+mod edits;
 mod hints;
+mod outside;
+mod pages;
 mod queue;
+mod site_files;
 #[cfg(test)]
 mod tests;
 
 use std::sync::Arc;
 
 use super::due::Due;
+use super::fetch::Validator;
 use super::scope::Scope;
 use super::survey::Survey;
 use super::{Blockage, Catalog, Policy, Progress, build};
 use crate::base::clock::Seconds;
-use crate::identity::page::{Page, PageKey};
-pub use hints::Hint;
-
-/// How soon robots.txt or a sitemap is tried again after a failure. It is also how soon a page is
-/// read again for links, when visitors go from it to pages that it lacks.
-const RETRY_INTERVAL: Seconds = 600;
+use crate::identity::page::Page;
+use crate::identity::site_url::SiteUrl;
+use edits::Watch;
+pub use hints::{Hint, MinedPages, Opener};
+use queue::Queue;
 
 pub(super) struct Crawler {
     pub survey: Survey,
     policy: Policy,
     state: State,
-    /// Pages to fetch, the most urgent last.
-    queue: Vec<PageKey>,
-    /// Newly visited pages, each with the page that should link to it.
-    leads: Vec<(PageKey, PageKey)>,
+    queue: Queue,
+    watch: Watch,
     blockage: Option<Arc<Blockage>>,
+    robots_failures: u8,
     review: Review,
-    pub has_unsaved_changes: bool,
+    pub unsaved: Unsaved,
 }
 
 enum State {
@@ -46,7 +48,7 @@ enum State {
 /// When the queue and the catalog must next be made anew. The sooner, the lower.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Review {
-    /// A page may have stopped being public.
+    /// A listed page has been withdrawn or edited.
     AtOnce,
     /// The survey has changed.
     Soon,
@@ -54,12 +56,35 @@ pub(super) enum Review {
     At(Seconds),
 }
 
+/// The weightiest change to the survey since it was saved.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Unsaved {
+    Nothing,
+    /// Losing these would only repeat some work.
+    Details,
+    Findings,
+    /// Other replicas must hear of it soon.
+    Edits,
+}
+
 /// The next thing to fetch.
 pub(super) enum Task {
     LearnAddress,
     Robots(Scope),
-    Sitemap(Scope, Page),
-    Page(Scope, Page),
+    Sitemap(Scope, Page, Option<Validator>),
+    Page(Scope, Page, Option<Validator>),
+    /// Ask for `made_up`, to see whether `page` has become the site's error page.
+    ErrorPage {
+        scope: Scope,
+        page: Page,
+        made_up: Page,
+    },
+    /// Ask for the front page at `public_url`.
+    Door(Scope),
+    /// Ask for a page at `public_url`.
+    PageAtDoor(Scope, Page),
+    /// Ask for these pages under a visitor's host, to see whether they have these titles there too.
+    CompareHost(Scope, SiteUrl, Vec<(Page, String)>),
 }
 
 impl Crawler {
@@ -68,11 +93,12 @@ impl Crawler {
             survey,
             policy,
             state: State::LearningAddress,
-            queue: Vec::new(),
-            leads: Vec::new(),
+            queue: Queue::default(),
+            watch: Watch::default(),
             blockage: None,
+            robots_failures: 0,
             review: Review::Soon,
-            has_unsaved_changes: false,
+            unsaved: Unsaved::Nothing,
         }
     }
 
@@ -89,7 +115,7 @@ impl Crawler {
     pub fn pause(&mut self) {
         self.state = State::Paused;
         self.blockage = None;
-        self.has_unsaved_changes = false;
+        self.unsaved = Unsaved::Nothing;
     }
 
     pub fn resume(&mut self) {
@@ -100,7 +126,14 @@ impl Crawler {
         self.blockage.is_some()
     }
 
-    /// Takes the most urgent task. `None` if nothing is due.
+    /// Takes a task that may withdraw a listed page. It is done even while the origin is failing.
+    pub fn next_urgent_task(&mut self, now: Seconds) -> Option<Task> {
+        let State::Crawling(scope) = &self.state else { return None };
+        let scope = scope.clone();
+        self.error_page_task(&scope).or_else(|| self.urgent_page_task(&scope, now))
+    }
+
+    /// Takes the most pressing task. `None` if nothing is due.
     pub fn next_task(&mut self, now: Seconds) -> Option<Task> {
         let scope = match &self.state {
             State::LearningAddress => return Some(Task::LearnAddress),
@@ -110,13 +143,13 @@ impl Crawler {
         if self.survey.robots_due.has_come(now) {
             return Some(Task::Robots(scope));
         }
-        if let Some((location, _)) =
-            self.survey.sitemaps.iter().find(|(_, sitemap)| sitemap.due.has_come(now))
-        {
-            return Some(Task::Sitemap(scope, location.clone()));
-        }
-        let key = self.queue.pop()?;
-        Some(Task::Page(scope, self.survey.pages[&key].page.clone()))
+        self.survey.robots.as_ref()?;
+        self.start_wanted_looks(now);
+        self.next_urgent_task(now)
+            .or_else(|| self.door_task(&scope, now))
+            .or_else(|| self.sitemap_task(&scope, now))
+            .or_else(|| self.host_task(&scope, now))
+            .or_else(|| self.queued_task(&scope, now))
     }
 
     /// A time that has come, or that shows that the clock has gone back, is given as [`Review::Soon`].
@@ -132,22 +165,32 @@ impl Crawler {
         let reach = self.make_queue(now);
         let is_starting = matches!(self.state, State::LearningAddress)
             || self.survey.robots_due.has_come(now)
+            || self.survey.door.due == Due::Untried
             || self.survey.sitemaps.values().any(|sitemap| sitemap.due == Due::Untried);
-        let progress = match (&self.blockage, self.untried_pages(&reach)) {
+        let progress = match (&self.blockage, self.queue.untried) {
             (Some(blockage), _) => Progress::Blocked(blockage.clone()),
             _ if is_starting => Progress::Starting,
             (None, 0) => Progress::Complete,
             (None, untried) => Progress::Fetching(untried),
         };
-        build::build(&self.survey, &reach, &self.policy, progress)
+        build::build(&self.survey, &reach, &self.policy, progress, now)
     }
 
     fn review_by(&mut self, latest: Review) {
         self.review = self.review.min(latest);
     }
 
+    fn note_detail(&mut self) {
+        self.unsaved = self.unsaved.max(Unsaved::Details);
+    }
+
     fn note_change(&mut self) {
         self.review_by(Review::Soon);
-        self.has_unsaved_changes = true;
+        self.unsaved = self.unsaved.max(Unsaved::Findings);
+    }
+
+    fn note_edit(&mut self) {
+        self.review_by(Review::AtOnce);
+        self.unsaved = Unsaved::Edits;
     }
 }

@@ -1,6 +1,6 @@
 //! The crawler's timing, against a site in memory and a clock that the test moves.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use http::{HeaderMap, StatusCode};
 
@@ -8,6 +8,7 @@ use super::*;
 use crate::base::clock::DAY;
 use crate::catalog::NotListed;
 use crate::catalog::fetch::{Answer, FetchError};
+use crate::identity::page::PageKey;
 
 const START: Seconds = 1000 * DAY;
 
@@ -58,25 +59,30 @@ impl Crawl {
         }
         Some(match self.crawler.next_task(now)? {
             Task::LearnAddress => {
-                let site: crate::identity::site_url::SiteUrl = "http://site.test".parse().unwrap();
-                self.crawler.take_address(Ok(Scope {
-                    site: site.clone(),
-                    hosts: Default::default(),
-                    origin: site,
-                }));
+                let site: SiteUrl = "http://site.test".parse().unwrap();
+                let scope = Scope { site: site.clone(), hosts: Default::default(), origin: site };
+                self.crawler.take_address(Ok(scope), false);
                 "address".into()
             }
             Task::Robots(scope) => {
                 self.crawler.take_robots(&scope, self.answer("/robots.txt").map(|_| Vec::new()), now);
                 "/robots.txt".into()
             }
-            Task::Sitemap(scope, location) => {
+            Task::Sitemap(scope, location, _) => {
                 self.crawler.take_sitemap(&scope, location.clone(), self.answer(location.as_str()), now);
                 location.to_string()
             }
-            Task::Page(scope, page) => {
+            Task::Page(scope, page, _) => {
                 self.crawler.take_page(&scope, &page, self.answer(page.as_str()), now);
                 page.to_string()
+            }
+            Task::ErrorPage { page, made_up, .. } => {
+                let title = self.answer(made_up.as_str()).ok().and_then(|answer| answer.title());
+                self.crawler.take_error_page(&page, title.as_deref());
+                "made-up".into()
+            }
+            Task::Door(_) | Task::PageAtDoor(..) | Task::CompareHost(..) => {
+                panic!("this site has one address")
             }
         })
     }
@@ -103,7 +109,9 @@ fn page(target: &str) -> Page {
 #[test]
 fn the_site_files_come_first_and_then_the_most_visited_pages() {
     let mut crawl = Crawl::new();
-    crawl.crawler.take_mined_pages(&[page("/b"), page("/a")], START);
+    crawl
+        .crawler
+        .take_mined_pages(&MinedPages { read: vec![page("/b"), page("/a")], ..Default::default() }, START);
     assert!(matches!(crawl.crawler.review(START).progress, Progress::Starting));
     assert_eq!(crawl.after(0), "address /robots.txt /sitemap.xml /b /a /");
     assert!(crawl.crawler.review(START).progress.is_complete());
@@ -137,7 +145,7 @@ fn the_owners_recheck_waits_for_nothing_and_goes_first() {
     assert_eq!(crawl.after(0), "/b");
     crawl.now += DAY;
     crawl.hint(Hint::Recheck(page("/b")));
-    assert_eq!(crawl.after(0), "/robots.txt /sitemap.xml /b / /a");
+    assert_eq!(crawl.after(0), "/robots.txt /b /sitemap.xml / /a");
 }
 
 #[test]
@@ -165,20 +173,100 @@ fn a_page_that_has_gone_is_withdrawn_without_a_rest() {
 }
 
 #[test]
-fn a_visit_to_an_unlinked_page_has_its_referrer_read_again_within_ten_minutes() {
+fn a_new_page_is_fetched_once_it_is_linked_and_two_signed_out_people_have_opened_it() {
     let mut crawl = Crawl::complete();
     crawl.site.extend([("/a", Some("<title>A</title><a href=/new>")), ("/new", Some("<title>New</title>"))]);
     crawl.hint(Hint::Visited { page: page("/new"), referrer: Some(PageKey::of("/a")) });
-    assert_eq!(crawl.after(599), "");
-    assert_eq!(crawl.after(1), "/a /new");
+    let opened = |person, is_signed_out| Hint::Opened {
+        page: page("/new"),
+        opener: Opener { person, is_signed_out, is_owner: false },
+    };
+    for hint in [opened(1, true), opened(1, true), opened(2, false), opened(3, false)] {
+        crawl.hint(hint);
+    }
+    assert_eq!(crawl.after(59), "/sitemap.xml");
+    assert_eq!(crawl.after(1), "/a");
+    assert_eq!(crawl.why_not_listed("/new"), Some(NotListed::TooFewReaders));
+    crawl.hint(opened(4, true));
+    assert_eq!(crawl.after(0), "/new");
     assert_eq!(crawl.why_not_listed("/new"), None);
+}
+
+#[test]
+fn a_page_that_has_failed_for_a_day_is_not_listed_until_it_answers() {
+    let mut crawl = Crawl::complete();
+    let body = crawl.site.insert("/a", None).flatten();
+    crawl.hint(Hint::Doubt(PageKey::of("/a")));
+    for _ in 0..DAY / 600 {
+        crawl.after(600);
+    }
+    assert_eq!(crawl.why_not_listed("/a"), Some(NotListed::Unreachable));
+    crawl.site.insert("/a", body);
+    crawl.hint(Hint::Doubt(PageKey::of("/a")));
+    assert_eq!(crawl.after(0), "/a");
+    assert_eq!(crawl.why_not_listed("/a"), None);
+}
+
+#[test]
+fn a_refused_page_is_fetched_again_only_on_new_evidence_and_less_and_less() {
+    let mut crawl = Crawl::new();
+    crawl.site.remove("/a");
+    crawl.after(0);
+    assert_eq!(crawl.after(3 * DAY), "/robots.txt /sitemap.xml / /b");
+    let mut fetches = 0;
+    for _ in 0..120 {
+        crawl.hint(Hint::Doubt(PageKey::of("/a")));
+        fetches += crawl.after(30).matches("/a").count();
+    }
+    assert_eq!(fetches, 6);
+}
+
+#[test]
+fn a_signed_in_write_has_the_site_read_again_but_a_stream_of_them_is_no_load() {
+    let mut crawl = Crawl::complete();
+    crawl.hint(Hint::Shown(PageKey::of("/b")));
+    crawl.hint(Hint::Edited);
+    assert_eq!(crawl.after(2).split(' ').collect::<BTreeSet<_>>(), ["/sitemap.xml", "/", "/a", "/b"].into());
+    let mut sweeps = 0;
+    for _ in 0..3600 {
+        crawl.hint(Hint::Edited);
+        sweeps += crawl.after(1).matches("/a").count();
+    }
+    assert!((10..=16).contains(&sweeps), "{sweeps}");
+}
+
+#[test]
+fn a_link_that_is_shown_is_checked_each_minute() {
+    let mut crawl = Crawl::complete();
+    for (seconds, expected) in [(59, ""), (1, "/sitemap.xml /b"), (30, "")] {
+        crawl.now += seconds;
+        crawl.hint(Hint::Shown(PageKey::of("/b")));
+        assert_eq!(crawl.after(0), expected);
+    }
+}
+
+#[test]
+fn a_page_that_turns_into_the_sites_error_page_is_withdrawn_in_any_language() {
+    let mut crawl = Crawl::complete();
+    let missing = Some("<title>Sivua ei löytynyt</title>");
+    crawl.site.extend([
+        ("/a", missing),
+        ("/b", Some("<title>New B</title>")),
+        ("/awars-asks-for-a-missing-page", missing),
+    ]);
+    for target in ["/a", "/b"] {
+        crawl.hint(Hint::Doubt(PageKey::of(target)));
+        assert_eq!(crawl.after(0), format!("{target} made-up"));
+    }
+    assert_eq!(["/a", "/b"].map(|target| crawl.why_not_listed(target)), [Some(NotListed::ErrorPage), None]);
 }
 
 #[test]
 fn no_page_is_fetched_until_robots_txt_is_known_and_an_old_copy_will_do() {
     let mut crawl = Crawl::new();
     crawl.site.insert("/robots.txt", None);
-    assert_eq!(crawl.after(0), format!("address{}", " /robots.txt".repeat(7)));
+    assert_eq!(crawl.after(0), "address /robots.txt /robots.txt");
+    assert_eq!(crawl.after(1), "/robots.txt");
     assert!(matches!(crawl.crawler.review(START).progress, Progress::Blocked(_)));
 
     let mut crawl = Crawl::complete();
@@ -202,7 +290,7 @@ fn a_paused_crawler_fetches_nothing_whatever_its_settings_do() {
     crawl.crawler.pause();
     crawl.crawler.restart(Policy { crawl: true, ..Policy::default() });
     assert_eq!(crawl.after(2 * DAY), "");
-    assert!(!crawl.crawler.has_unsaved_changes);
+    assert_eq!(crawl.crawler.unsaved, Unsaved::Nothing);
     crawl.crawler.resume();
     assert_eq!(crawl.after(0), "address /robots.txt /sitemap.xml / /a /b");
 }

@@ -13,7 +13,7 @@ use http::Request;
 use http_body_util::Full;
 use hyper::body::Incoming;
 
-use super::input::{stored_catalog, whole_run};
+use super::input::{stored_facts, whole_run};
 use crate::admin::ProxyHandle;
 use crate::config::{ConfigFile, SiteConfig};
 use crate::history::{Cleaner, Reader};
@@ -44,13 +44,14 @@ pub fn run(mut config: ConfigFile) -> Result<()> {
 
 /// Imports a log and mines it, as `awars mine` would.
 fn mine(config: &SiteConfig, log: &[u8]) -> Result<Model> {
-    let catalog = stored_catalog(config);
-    let run = whole_run(config, &catalog, config.mining.recipe())?;
+    let site = stored_facts(config);
+    let run = whole_run(config, &site, config.mining.recipe())?;
     let mut file = tempfile::NamedTempFile::new_in(config.data_dir.path())?;
     file.write_all(log)?;
     let mut reader = Reader { cleaner: Cleaner { key: run.key, ..Cleaner::default() }, ..Reader::default() };
-    let imports = reader.read_all(&[file.path().into()])?;
-    run.gather(imports, &mut reader.tally)?.mine(&|_| {})?.store()
+    let mut history = run.history();
+    reader.read_all(&[file.path().into()], |file| history.import(file))?;
+    run.gather(history, &mut reader.tally)?.mine(&|_| {})?.store(&config.data_dir.model())
 }
 
 fn invite_once_ready(address: SocketAddr, proxy: Arc<ProxyHandle>) {

@@ -35,7 +35,7 @@ pub fn generate(site: &SampleSite, visits: usize) -> Vec<u8> {
             Line {
                 address: &address,
                 ident,
-                prompted: false,
+                approach: Default::default(),
                 time,
                 method: "GET",
                 target,

@@ -1,6 +1,7 @@
 //! Trains `blend`. Its weights are fitted on visits that the evidence was not counted from.
 
 mod mix;
+mod readers;
 mod rerank;
 mod tables;
 
@@ -14,6 +15,7 @@ use super::visits::{Step, Visits};
 use super::{Lattice, support, wul};
 use crate::model::blend::{Blend, Features, Network, SHORT_LIST, Signals, inputs};
 use crate::model::{Provenance, Rules};
+pub use readers::readers_only;
 
 const FOLDS: usize = 10;
 /// More cases than this no longer improve the fit.

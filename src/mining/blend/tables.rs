@@ -24,6 +24,8 @@ const HALF_LIFE: f32 = 30.0 * DAY as f32;
 const PROMPTED_WEIGHT: f32 = 0.25;
 /// Imaginary views that lead nowhere, so that one visit does not make a certainty.
 const DOUBT: f32 = 3.0;
+/// So many visitors must have read two pages together, or one person's path would show to others.
+const MIN_VISITORS: usize = 3;
 /// Chooses which neighbours are kept.
 const INTEREST: Evidence = [1.0, 0.6, 0.3, 0.3, 0.1, 0.0, 0.05, 0.02];
 
@@ -42,6 +44,9 @@ struct Counter {
     routes: Lists<Stop>,
     /// Each visit's weight by age, and its network.
     about: Vec<(f32, Option<u16>)>,
+    /// Each visit's visitor.
+    people: Vec<u32>,
+    has_several_networks: bool,
     /// For each page, its visits and its place in each, grouped by network.
     stops: Lists<(u32, u32)>,
     views: Vec<f32>,
@@ -60,6 +65,20 @@ struct Sum {
     network: u32,
     from_network: f32,
     largest: f32,
+    has_several_networks: bool,
+    /// The first distinct visitors, of whom there are `visitor_count`.
+    visitors: [u32; MIN_VISITORS],
+    visitor_count: u8,
+}
+
+impl Sum {
+    fn add_visitor(&mut self, person: u32) {
+        let count = usize::from(self.visitor_count);
+        if count < MIN_VISITORS && !self.visitors[..count].contains(&person) {
+            self.visitors[count] = person;
+            self.visitor_count += 1;
+        }
+    }
 }
 
 pub fn count(visits: &Visits, context: &Context) -> Tables {
@@ -152,7 +171,20 @@ impl Counter {
             .iter()
             .filter_map(|&page| context.number(page))
             .for_each(|page| is_unlinkable[page as usize] = true);
-        Self { routes, about, stops, views, attention, is_unlinkable, folder_of, folders }
+        let people = (0..visits.len()).map(|visit| visits.person(visit)).collect();
+        let has_several_networks = about.windows(2).any(|pair| pair[0].1 != pair[1].1);
+        Self {
+            routes,
+            about,
+            people,
+            has_several_networks,
+            stops,
+            views,
+            attention,
+            is_unlinkable,
+            folder_of,
+            folders,
+        }
     }
 
     /// A page's views, or a sample of them, and how many each stands for.
@@ -183,7 +215,10 @@ impl Counter {
             siblings.iter().filter(|&&other| other as usize != page && sums[other as usize].network == 0),
         );
         let neighbour = |other: u32| {
-            let Sum { mut evidence, largest, .. } = std::mem::take(&mut sums[other as usize]);
+            let sum = std::mem::take(&mut sums[other as usize]);
+            let Sum { mut evidence, largest, .. } = sum;
+            let is_corroborated = usize::from(sum.visitor_count) == MIN_VISITORS
+                && (sum.has_several_networks || !self.has_several_networks);
             let (all, (views, other_views)) = (
                 evidence[Kind::Together as usize],
                 (self.views[page] + DOUBT, self.views[other as usize] + DOUBT),
@@ -202,10 +237,7 @@ impl Counter {
             }
             let interest =
                 dot(&evidence, &INTEREST) * if self.is_unlinkable[other as usize] { 1e-4 } else { 1.0 };
-            (
-                Reverse(interest.to_bits()),
-                Neighbour::new(other, if is_contested { rest > all * 1e-5 } else { all > 0.0 }, evidence),
-            )
+            (Reverse(interest.to_bits()), Neighbour::new(other, is_corroborated, evidence))
         };
         let mut found: Vec<_> = others.into_iter().map(neighbour).collect();
         let rank = |&(interest, neighbour): &(Reverse<u32>, Neighbour)| (interest, neighbour.page);
@@ -235,9 +267,12 @@ impl Counter {
             if sum.network == 0 {
                 others.push(other.page);
             }
-            if std::mem::replace(&mut sum.network, network) != network {
+            if sum.network != network {
+                sum.has_several_networks = sum.network != 0;
+                sum.network = network;
                 sum.from_network = 0.0;
             }
+            sum.add_visitor(self.people[visit]);
             let weight = weight * route[place.max(at)].freedom;
             let mut add = |kind: Kind, amount: f32| sum.evidence[kind as usize] += weight * amount;
             add(Kind::Next, f32::from(place == at + 1));

@@ -41,7 +41,7 @@ pub enum Kind {
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Neighbour {
     pub page: u32,
-    /// Visitors from more than one network went between the two, or the site has only one.
+    /// Three visitors have read the two together, and from two networks unless the site has only one.
     pub is_corroborated: bool,
     /// The upper half of each value, which is precise enough and halves the model.
     evidence: [[u8; 2]; 8],

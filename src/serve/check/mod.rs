@@ -9,10 +9,13 @@ use std::net::TcpListener;
 
 use super::SitePlan;
 use crate::augment::Switch;
+use crate::base::clock::now;
 use crate::base::data_dir::DataDir;
 use crate::base::store;
+use crate::catalog::{Catalog, Holdup};
 use crate::config::{ConfigFile, SiteConfig};
 use crate::fleet::RedisConnection;
+use crate::history::damaged_files;
 use crate::model::Model;
 pub use problem::Problem;
 
@@ -45,6 +48,8 @@ pub async fn site(plan: &SitePlan) -> Vec<Problem> {
             .into_iter()
             .flatten()
             .collect();
+    problems.extend(damaged_files(data_dir).unwrap_or_default().into_iter().map(Problem::DamagedHistory));
+    problems.extend(holdups(&plan.config).into_iter().map(Problem::Holdup));
     for server in plan.origin.each_alone() {
         problems.extend(origin::problems(plan, server).await);
     }
@@ -61,6 +66,14 @@ fn unwritable(data_dir: &DataDir) -> Option<Problem> {
 fn damaged_model(data_dir: &DataDir) -> Option<Problem> {
     let fault = store::load::<Model>(&data_dir.model()).err()?;
     data_dir.path().is_dir().then_some(Problem::Model(fault))
+}
+
+/// What held links back when `serve` last ran, unless the configuration has since mended it.
+fn holdups(config: &SiteConfig) -> Vec<Holdup> {
+    let Ok(Some(mut survey)) = store::load(&config.data_dir.catalog()) else { return Vec::new() };
+    let catalog = Catalog::from_survey(&mut survey, &config.catalog_policy(), now());
+    let has_new_address = config.public_url.is_some() && config.public_url != catalog.site;
+    if has_new_address { Vec::new() } else { catalog.holdups(config.public_url.is_some(), now()) }
 }
 
 fn switched_off(data_dir: &DataDir) -> Option<Problem> {

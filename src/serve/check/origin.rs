@@ -38,11 +38,11 @@ async fn try_site(plan: &SitePlan, fetcher: &mut Fetcher) -> Result<Vec<Problem>
     if config.public_url.is_none() && is_loopback(site.host()) && site.port() != config.listen.port() {
         problems.push(Problem::AddressBypassesProxy { site: site.clone(), proxy: config.listen });
     }
-    match fetcher.follow(&scope, site.front_page(), Wanted::Html).await? {
+    match fetcher.follow(&scope, site.front_page(), Wanted::Html, None).await? {
         Answer::Found { headers, body: Some(body) } => {
             problems.extend(front_page(plan, &scope, &headers, &body))
         }
-        Answer::Found { .. } => problems.push(Problem::NotHtml),
+        Answer::Found { .. } | Answer::Unchanged(_) => problems.push(Problem::NotHtml),
         Answer::Redirect(Some(target)) if scope.redirect_target(&target).is_none() => {
             problems.push(Problem::RedirectBypassesProxy { site, target });
         }

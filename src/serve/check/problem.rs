@@ -9,7 +9,7 @@ use url::Url;
 
 use crate::augment::NoPanel;
 use crate::base::store::StoreError;
-use crate::catalog::FetchError;
+use crate::catalog::{FetchError, Holdup};
 use crate::fleet::RedisServer;
 use crate::identity::site_url::SiteUrl;
 use crate::proxy::{CertificateFault, Endpoint};
@@ -22,6 +22,10 @@ pub enum Problem {
     Unwritable { path: PathBuf, cause: io::Error },
     #[error("{0}.")]
     Model(StoreError),
+    #[error("Mining sets a file aside: {0}.")]
+    DamagedHistory(String),
+    #[error("{0}")]
+    Holdup(Holdup),
     #[error("The panel is switched off.")]
     SwitchedOff,
     #[error("Redis at {server:?} does not work: {cause}.")]
@@ -69,6 +73,8 @@ impl Problem {
             }
             Self::Unwritable { .. } => "Give this user write access, or choose another with --data-dir.",
             Self::Model(_) => "Run `awars mine`.",
+            Self::DamagedHistory(_) => "Until then, the rest of the history is mined without it.",
+            Self::Holdup(holdup) => return holdup.remedy(),
             Self::SwitchedOff => NoPanel::SwitchedOff.remedy(),
             Self::Redis { .. } => {
                 "Check its address and password. It must be Redis 6.2 or later, or Valkey, and not a cluster."
