@@ -122,7 +122,7 @@ fn main() {
         while Instant::now() < end && !clients.iter().any(|client| client.is_finished()) {
             std::thread::sleep(Duration::from_secs(2));
             let descriptors = std::fs::read_dir(format!("/proc/{}/fd", proxy.process.id())).unwrap().count();
-            samples.push([megabytes(&proxy.process, "VmRSS:"), descriptors as u64]);
+            samples.push([megabytes(proxy.process.id(), "VmRSS:").unwrap(), descriptors as u64]);
             origin.forget_requests();
             match samples.len() % 15 {
                 0 => proxy.act("mine"),

@@ -59,7 +59,7 @@ pub fn run(_: &Folder) {
     println!("start-up: {:.2} s", started.elapsed().as_secs_f64());
     let proxy = proxy.ready();
     assert!(proxy.metric("catalog_listed_pages") >= 100_000 && proxy.metric("model_rules") >= 1_000_000);
-    println!("peak memory: {} MB", crate::support::process::peak_megabytes(&proxy.process));
+    println!("peak memory: {} MB", crate::support::process::peak_megabytes(proxy.process.id()).unwrap());
     for target in [
         "/",
         "/pages",

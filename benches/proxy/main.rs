@@ -49,7 +49,7 @@ fn main() {
     );
     folder.write("proxy.toml", &config);
     eprint!("{}", folder.run("mine visits --input-format sessions"));
-    eprintln!("Waiting for the catalog, which fetches ten pages a second.");
+    eprintln!("Waiting for the catalog, which fetches up to 50 pages a second.");
     let first_origin = nginx::origin(&folder, origin, workload::Content::Repeated);
     let awars = serve(serve(folder, origin, "0", "").stop(), origin, "0", "");
     drop(first_origin);

@@ -127,7 +127,7 @@ pub fn memory(awars: &Proxy, origin: SocketAddr) {
         connection
     };
     let idle: Vec<Connection> = (0..10_000).map(open).collect();
-    println!("{} idle connections: {} MB", idle.len(), megabytes(&proxy.process, "VmRSS:"));
+    println!("{} idle connections: {} MB", idle.len(), megabytes(proxy.process.id(), "VmRSS:").unwrap());
     drop(idle);
 
     let proxy = sibling(awars, origin, "0", "");
@@ -142,6 +142,6 @@ pub fn memory(awars: &Proxy, origin: SocketAddr) {
         "{} live visits, {} panels: {} MB at the peak",
         proxy.metric("live_visits"),
         proxy.metric("panels_total"),
-        megabytes(&proxy.process, "VmHWM:")
+        megabytes(proxy.process.id(), "VmHWM:").unwrap()
     );
 }

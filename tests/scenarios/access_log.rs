@@ -52,9 +52,9 @@ fn each_successful_page_is_one_line_that_says_who_asked() {
 fn the_log_gives_back_the_visits_that_were_made() {
     let origin = Origin::with_pages(&["/a", "/b", "/c"]);
     let proxy = Proxy::before(&origin, "");
-    for (person, target) in [(1, "/a"), (2, "/c"), (1, "/b"), (2, "/a"), (1, "/a")] {
-        proxy.visit(person, target, &[]);
-    }
+    proxy.read(1, &["/a", "/b"], &[]);
+    proxy.read(2, &["/c", "/a"], &[]);
+    proxy.click(1, "/b", "/a", &[]);
     proxy.visit(1, "/c", &["Purpose: prefetch"]);
     assert_eq!(proxy.stop().run(&format!("sessions {LOG}")), "/a /b /a\n/c /a\n");
 }

@@ -209,8 +209,8 @@ fn visits_and_counts_survive_a_restart() {
     let (origin, proxy) = crate::panel::two_audiences("");
     proxy.visit(1, "/a", &[]);
     let proxy = proxy.stop().serve_ready(&origin);
-    assert_eq!(proxy.visit(1, "/hub", &[]).links(), ["/b"]);
-    proxy.visit(1, "/b", &[]);
+    assert_eq!(proxy.click(1, "/a", "/hub", &[]).links(), ["/b"]);
+    proxy.click(1, "/hub", "/b", &[]);
     let folder = proxy.stop();
     let report = folder.run("report");
     assert!(
@@ -247,7 +247,7 @@ fn the_report_finds_the_effect_of_a_panel_that_readers_follow() {
         let links = proxy.visit(person, "/a", &[]).links();
         with_panel += links.len();
         if person % if links.is_empty() { 10 } else { 2 } == 0 {
-            proxy.visit(person, "/b", &[]);
+            proxy.click(person, "/a", "/b", &[]);
         }
     }
     assert!(

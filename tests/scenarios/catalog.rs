@@ -5,11 +5,11 @@ use crate::support::wire::compress;
 use crate::support::{Folder, Origin, Proxy, Reply, wait_until};
 
 /// What `/a` recommends to someone with no history.
-fn recommended(proxy: &Proxy) -> Vec<String> {
+pub fn recommended(proxy: &Proxy) -> Vec<String> {
     proxy.get("/a", &["User-Agent: Googlebot/2.1"]).sorted_links()
 }
 
-fn with_head(title: &str, head: &str, content: &str) -> Reply {
+pub fn with_head(title: &str, head: &str, content: &str) -> Reply {
     Reply::html(format!("<html><head><title>{title}</title>{head}</head><body>{content}</body></html>"))
 }
 
@@ -265,7 +265,7 @@ fn a_sitemap_counts_under_each_name_that_the_owner_has_given_the_site() {
     }
     let config = "public_url = 'http://www.site.test'\nhosts = ['old.test']";
     let proxy = Folder::trained(config, &["/a /own /former /foreign"]).serve_ready(&origin);
-    assert_eq!(recommended(&proxy), ["/own", "/former"]);
+    assert_eq!(recommended(&proxy), ["/former", "/own"]);
 }
 
 #[test]
@@ -284,7 +284,9 @@ fn a_deleted_page_leaves_the_panel_and_is_not_asked_for_again_and_again() {
         if request.is_from_catalog() { Reply::page("Page /c", "") } else { Reply::status(403) }
     });
     let fetches_of_c = || origin.fetched().iter().filter(|page| *page == "/c").count();
-    wait_until("/c is checked again", || proxy.get("/c", &[]).status() == 403 && fetches_of_c() == 2);
+    wait_until("/c is checked again", || {
+        proxy.get("/c", &["User-Agent: Googlebot/2.1"]).status() == 403 && fetches_of_c() == 2
+    });
     origin.set("/b", Reply::status(410));
     origin.set("/d", with_head("Page /d", "<meta name=robots content=noindex>", ""));
     origin.set("/e", Reply::page("Page /e", "<form><input type=password></form>"));

@@ -28,8 +28,7 @@ fn the_api_gives_only_public_links_with_their_evidence() {
     assert_eq!(api(&proxy, "pages?offset=3")["pages"].as_array().unwrap().len(), 1);
     assert_eq!(api(&proxy, "rules?sort=count")["rules"][0]["count"], 6);
     assert_eq!(api(&proxy, "page?page=nonsense")["error"], "`nonsense` is not a page, like /docs/");
-    proxy.visit(1, "/a", &[]);
-    proxy.visit(1, "/b", &[]);
+    proxy.read(1, &["/a", "/b"], &[]);
     let overview = api(&proxy, "overview");
     assert_eq!(overview["panel"]["reasons"][0]["reason"], "no_links");
     assert_eq!(
@@ -56,10 +55,10 @@ fn the_dashboard_gives_the_proxys_own_reason_for_no_panel() {
 
 #[test]
 fn titles_and_addresses_stay_text() {
-    let target = "/b?q='><i>";
-    let origin = Origin::with_pages(&["/a", "/b?q='%3E%3Ci%3E"]);
-    origin.set("/b?q='%3E%3Ci%3E", Reply::page("&lt;i&gt;\"&#27;[31m", ""));
-    let proxy = Folder::trained("", &["/a /b?q='%3E%3Ci%3E <i>"]).serve_ready(&origin);
+    let target = "/b?x='><i>";
+    let origin = Origin::with_pages(&["/a", "/b?x='%3E%3Ci%3E"]);
+    origin.set("/b?x='%3E%3Ci%3E", Reply::page("&lt;i&gt;\"&#27;[31m", ""));
+    let proxy = Folder::trained("", &["/a /b?x='%3E%3Ci%3E <i>"]).serve_ready(&origin);
     let page: String = url::form_urlencoded::byte_serialize(target.as_bytes()).collect();
     for view in
         ["pages?q=", "page?page=/a&", "page?", "recommend?page=/a&", "rules?q=%3Ci%3E&", "lattice.svg?"]
@@ -148,10 +147,9 @@ fn the_owner_can_have_a_page_rechecked_and_the_log_mined() {
 #[test]
 fn masked_addresses_leave_the_visits_as_they_are() {
     let (_origin, proxy) = Proxy::with_panel("log.mask_addresses = true");
-    for (address, target) in
-        [("192.0.2.7", "/a"), ("192.0.2.8", "/b"), ("2001:db8:1:2::9", "/b"), ("192.0.2.7", "/b")]
-    {
-        proxy.visit(1, target, &[&format!("X-Forwarded-For: {address}")]);
+    proxy.visit(1, "/a", &["X-Forwarded-For: 192.0.2.7"]);
+    for address in ["192.0.2.8", "2001:db8:1:2::9", "192.0.2.7"] {
+        proxy.click(1, "/a", "/b", &[&format!("X-Forwarded-For: {address}")]);
     }
     let folder = proxy.stop();
     let log = folder.read("awars-data/access.log");

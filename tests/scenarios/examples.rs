@@ -71,6 +71,12 @@ fn nginx_and_caddy_pass_on_the_visitor_and_the_scheme() {
         Process::start(Command::new("caddy").arg("run").current_dir(&home).env("HOME", &home)),
     ];
 
+    // The example's public_url cannot be asked, so the evidence has to come from visitors.
+    wait_until("outsiders get links", || {
+        let from_network = |network| proxy.get("/b", &[&format!("X-Forwarded-For: 198.51.{network}.1")]);
+        (1..=2).all(|network| from_network(network).status() == 200)
+            && proxy.get("/a", &["Via: 1.1 front"]).panel().is_some()
+    });
     for front in [nginx, caddy] {
         wait_for_port(front);
         let forged = [
@@ -132,7 +138,7 @@ fn the_axum_application_gets_panels_and_its_log_can_be_mined() {
     });
     assert!(app.get("/.awars/panel.css", &[]).text().contains("#awars-panel"));
     app.visit(1, "/teas/1", &[]);
-    assert!(!app.visit(1, "/teas/0", &[]).links().contains(&"/teas/1".into()));
+    assert!(!app.click(1, "/teas/1", "/teas/0", &[]).links().contains(&"/teas/1".into()));
     app.process.signal(Signal::INT);
     wait_until("it has stopped", || app.folder.path("awars-data/sessions.awars").exists());
     app.process.stop();

@@ -224,6 +224,23 @@ fn a_websocket_is_tunnelled_once_the_origin_agrees() {
 }
 
 #[test]
+fn a_tunnel_that_the_origin_closes_is_freed_while_the_visitor_still_sends() {
+    let (origin, proxy) = echo("limits.connections = 4");
+    origin.script("/socket", |_, connection| {
+        connection.send("HTTP/1.1 101 OK\r\nConnection: upgrade\r\nUpgrade: websocket\r\n\r\n");
+        connection.read_chunk().is_err()
+    });
+    for _ in 0..12 {
+        let mut socket = proxy.open("GET", "/socket", &["Connection: upgrade", "Upgrade: websocket"]);
+        assert_eq!(socket.read_head().unwrap().status(), 101);
+        assert!(socket.send_chunk("last").is_closed());
+        crate::support::wait_until("the proxy has let go", || {
+            std::io::Write::write_all(socket.0.get_mut(), b"more").is_err()
+        });
+    }
+}
+
+#[test]
 fn every_request_is_framed_anew() {
     let (origin, proxy) = echo("");
     for method in ["POST", "GET"] {

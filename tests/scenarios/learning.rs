@@ -8,11 +8,11 @@ fn serve_alone_learns_from_its_own_traffic() {
     let proxy = Proxy::before(&origin, "");
     proxy.process.wait_for("no panels yet: they appear once visitors");
     proxy.assert_no_panel("no_model", || proxy.visit(0, "/a", &[]));
-    for (person, target) in [(1, "/a"), (1, "/z"), (2, "/a"), (2, "/z")] {
-        proxy.visit(person, target, &[]);
+    for person in 1..=3 {
+        proxy.read(person, &["/a", "/z"], &[]);
     }
     proxy.process.wait_for("panels are on, from the site's mined visits");
-    assert_eq!(proxy.visit(3, "/a", &[]).labelled_links()[0], ("/z".into(), "Zinnias".into()));
+    assert_eq!(proxy.visit(4, "/a", &[]).labelled_links()[0], ("/z".into(), "Zinnias".into()));
 }
 
 #[test]
@@ -97,6 +97,6 @@ fn the_demo_says_what_it_is_and_its_panel_follows_the_reader() {
     demo.visit(2, "/vegetables/peas", &[]);
     assert_eq!(fresh.len(), 5);
     assert!(fresh.iter().all(|(_, text)| !text.contains("Window Box")));
-    assert_ne!(demo.visit(2, "/herbs/basil", &[]).labelled_links(), fresh);
+    assert_ne!(demo.click(2, "/vegetables/peas", "/herbs/basil", &[]).labelled_links(), fresh);
     assert!(!demo.stop().path("awars-data").exists());
 }

@@ -98,7 +98,7 @@ fn two_gigabytes_each_way_take_little_memory() {
     let piece = vec![0; 1 << 20];
     (0..LENGTH >> 20).for_each(|_| upload.0.get_mut().write_all(&piece).unwrap());
     assert_eq!(upload.read_response().text(), LENGTH.to_string());
-    let peak = crate::support::process::peak_megabytes(&proxy.process);
+    let peak = crate::support::process::peak_megabytes(proxy.process.id()).unwrap();
     println!("peak memory: {peak} MB");
     assert!(peak < 150);
 }
@@ -125,7 +125,7 @@ fn a_thousand_stalled_readers_take_little_memory() {
             counts.iter().rev().nth(50) == counts.last()
         });
         assert_eq!(proxy.visit(1, "/a", &[]).links(), ["/b"]);
-        let peak = crate::support::process::peak_megabytes(&proxy.process);
+        let peak = crate::support::process::peak_megabytes(proxy.process.id()).unwrap();
         println!("peak memory for {media_type}: {peak} MB");
         assert!(peak < 150);
     }
@@ -159,7 +159,7 @@ fn a_million_visitors_to_a_million_addresses_take_bounded_memory() {
     });
     assert!(proxy.metric("live_visits") >= 900_000 && proxy.metric("log_lines_dropped") == 0);
     assert_eq!(proxy.get("/a", &[]).links(), ["/b"]);
-    let peak = crate::support::process::peak_megabytes(&proxy.process);
+    let peak = crate::support::process::peak_megabytes(proxy.process.id()).unwrap();
     println!("peak memory: {peak} MB");
     assert!(peak < 400);
     assert_eq!(proxy.stop().read("awars-data/access.log").lines().count(), COUNT + 1);

@@ -45,7 +45,12 @@ fn the_panel_is_five_escaped_links_at_the_foot_of_the_body() {
 pub fn two_audiences(config: &str) -> (Origin, Proxy) {
     let origin = Origin::with_pages(&["/a", "/b", "/c", "/d", "/hub"]);
     let visits = ["/a /hub /b", "/c /hub /d", "/c /hub /d", "/a /hub", "/c /hub", "/hub /b", "/hub /d"];
-    let proxy = Folder::trained(&format!("panel.links = 1\n{config}"), &visits).serve_ready(&origin);
+    let folder = Folder::trained(&format!("panel.links = 1\n{config}"), &visits);
+    let proxy = if config.contains("public_url") {
+        folder.serve_ready(&origin)
+    } else {
+        folder.serve_in_public(&origin)
+    };
     (origin, proxy)
 }
 
@@ -56,10 +61,9 @@ fn the_panel_follows_the_visit_unless_that_may_be_someone_elses() {
     proxy.visit(1, "/a", &[]);
     assert_eq!(proxy.visit(1, "/hub", &[&format!("Referer: {}", proxy.url("/a"))]).links(), ["/b"]);
     assert_ne!(general, ["/b"]);
-    assert_eq!(proxy.visit(1, "/hub", &["Referer: https://search.example/c"]).links(), ["/b"]);
-    assert_eq!(proxy.visit(1, "/hub", &["Sec-Purpose: prefetch"]).links(), ["/b"]);
-    assert_eq!(proxy.visit(1, "/hub", &[&format!("Referer: {}", proxy.url("/c"))]).links(), general);
-    assert_eq!(proxy.visit(1, "/hub", &["X-Forwarded-For: 192.0.2.9"]).links(), general);
+    assert_eq!(proxy.click(1, "/a", "/hub", &["Sec-Purpose: prefetch"]).links(), ["/b"]);
+    assert_eq!(proxy.click(1, "/c", "/hub", &[]).links(), general);
+    assert_eq!(proxy.click(1, "/a", "/hub", &["X-Forwarded-For: 192.0.2.9"]).links(), general);
     proxy.get("/a", &["User-Agent: Googlebot/2.1"]);
     assert_eq!(proxy.get("/hub", &["User-Agent: Googlebot/2.1"]).links(), general);
 }
@@ -81,12 +85,11 @@ fn a_colleague_who_goes_on_from_a_page_of_their_own_does_not_get_the_readers_pan
 #[test]
 fn a_referrer_is_the_sites_own_under_any_of_its_names() {
     let (_origin, proxy) = two_audiences("public_url = 'http://site.test'\nhosts = ['old.test']");
-    let general = proxy.visit(0, "/hub", &[]).links();
     for (person, host) in [(1, "www.site.test"), (2, "OLD.test:8080")] {
         proxy.visit(person, "/a", &[]);
         assert_eq!(
-            proxy.visit(person, "/hub", &[&format!("Referer: http://{host}/c")]).links(),
-            general,
+            proxy.visit(person, "/hub", &[&format!("Referer: http://{host}/a")]).links(),
+            ["/b"],
             "{host}"
         );
     }
@@ -97,7 +100,7 @@ fn visitors_behind_an_untrusted_proxy_get_no_personal_panel() {
     let (_origin, proxy) = two_audiences("trusted_proxies = []");
     proxy.visit(1, "/a", &["X-Forwarded-For: 192.0.2.9"]);
     assert_eq!(
-        proxy.visit(1, "/hub", &["X-Forwarded-For: 192.0.2.9"]).links(),
+        proxy.click(1, "/a", "/hub", &["X-Forwarded-For: 192.0.2.9"]).links(),
         proxy.visit(2, "/hub", &[]).links()
     );
     proxy.process.wait_for("trusted_proxies = [\"127.0.0.1\"]");
@@ -210,7 +213,7 @@ fn a_body_that_inflates_enormously_streams_through() {
         matches!(proxy.get("/case", &["Accept-Encoding: zstd"]).split(), (Some(_), rest) if rest == page.as_bytes())
     );
     #[cfg(target_os = "linux")]
-    assert!(crate::support::process::peak_megabytes(&proxy.process) < 100);
+    assert!(crate::support::process::peak_megabytes(proxy.process.id()).unwrap() < 100);
 }
 
 #[test]
@@ -355,7 +358,7 @@ fn in_log_only_mode_only_the_owner_sees_the_panel() {
     let page = proxy.visit(1, "/a", &[&format!("Cookie: {cookie}")]);
     assert_eq!((page.links(), page.header("cache-control")), (vec!["/b".into()], Some("private, no-cache")));
     assert_eq!(origin.last().header("cookie"), None);
-    assert_eq!(proxy.stop().run("sessions awars-data/access.log"), "/a /a\n");
+    assert_eq!(proxy.stop().run("sessions awars-data/access.log"), "/a\n/a\n");
 }
 
 #[test]
@@ -385,4 +388,23 @@ fn uncompressed_pages_are_compressed_when_the_owner_asks() {
     );
     assert_eq!(response.links(), ["/b"]);
     assert_eq!(proxy.get("/a", &[]).header("content-encoding"), None);
+}
+
+#[test]
+fn log_only_mode_adds_no_cookie_and_changes_no_header() {
+    let (origin, proxy) = Proxy::with_panel("panel.log_only = true\nsession.cookie = true");
+    origin.set("/a", Reply::page("Page /a", "").with("Cache-Control: max-age=60"));
+    let response = proxy.visit(1, "/a", &[]);
+    assert_eq!([response.header("set-cookie"), response.header("cache-control")], [None, Some("max-age=60")]);
+}
+
+#[test]
+fn an_unlinked_screen_behind_a_login_form_gets_no_panel() {
+    let (origin, proxy) = Proxy::with_panel("");
+    origin.answer("/case", |request| match request.header("cookie") {
+        Some(_) => Reply::page("Dashboard", "orders"),
+        None => Reply::page("Sign in", "<form><input name=user><input type = \"password\"></form>"),
+    });
+    proxy.assert_no_panel("password_form", || proxy.visit(1, "/case", &[]));
+    proxy.assert_no_panel("not_known_public", || proxy.visit(1, "/case", &["Cookie: admin=1"]));
 }

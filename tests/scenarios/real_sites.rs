@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::path::Path;
+use std::time::{Duration, Instant};
 
 use serde_json::json;
 
@@ -32,14 +33,14 @@ impl Deployment {
     /// Three people make each visit, and the log is mined.
     fn learn(&self, visits: &[&[&str]], fields: &[&str]) {
         for (person, visit) in (100..).zip(visits.iter().flat_map(|visit| [visit; 3])) {
-            visit.iter().for_each(|page| drop(self.proxy.visit(person, page, fields)));
+            self.proxy.read(person, visit, fields);
         }
         let logged = || {
             self.proxy
                 .folder
                 .read("awars-data/access.log")
                 .lines()
-                .filter(|line| line.contains(" v1.") && line.contains("\"GET"))
+                .filter(|line| (line.contains(" v1.") || line.contains(" v2.")) && line.contains("\"GET"))
                 .count()
         };
         wait_until("the log is written", || logged() as u64 == self.proxy.metric("page_views_total"));
@@ -174,7 +175,7 @@ fn readers_of_the_python_documentation_each_get_their_own_links() {
     {
         let browser = Browser::start(person);
         browser.open(&python.proxy.url(first));
-        browser.open(&python.proxy.url(shared));
+        browser.follow(&python.proxy.url(shared));
         browser.screenshot(&format!("python-reader-{person}"));
         assert_eq!((browser.links().len(), &*browser.links()[0]), (5, expected));
     }
@@ -278,6 +279,48 @@ fn wordpress_lists_its_posts_and_nothing_else() {
     browser.open(&blog.proxy.url(posts[0]));
     assert_eq!(browser.links()[0], "Bob\u{2019}s brew \u{2013} part 2");
     blog.photograph("wordpress", posts[0]);
+}
+
+#[test]
+#[ignore = "needs Chromium and the sites in AWARS_SHARED"]
+fn what_a_wordpress_editor_does_shows_in_other_pages_panels_within_two_minutes() {
+    let blog = Deployment::start("wordpress");
+    let editor = Browser::start(1);
+    let posts = ["/bobs-brew-part-1/", "/bobs-brew-part-2/", "/bobs-brew-part-3/", "/bobs-brew-part-4/"];
+    blog.learn(&[&posts], &[]);
+    let title = |part| format!("Bob&#8217;s brew &#8211; part {part}");
+    blog.wait_for_texts(posts[0], &[&title(2), &title(3), &title(4)]);
+    log_in(&editor, "wordpress", &blog.proxy.url(""));
+    // Nobody opens the edited posts, and the editor's own requests are those of the block editor.
+    let save = |path: &str, method: &str, data: serde_json::Value| {
+        editor.open(&blog.proxy.url("/wp-admin/post.php?post=15&action=edit"));
+        editor.wait_until("window.wp?.apiFetch");
+        editor.eval(&format!(
+            "wp.apiFetch({})",
+            json!({"path": format!("/wp/v2/posts{path}"), "method": method, "data": data})
+        ));
+    };
+    let follows = |edit: &str, is_shown: &dyn Fn(&BTreeSet<String>) -> bool| {
+        let edited = Instant::now();
+        let watched = ["/bobs-brew-part-1/", "/bobs-brew-part-11/", "/bobs-brew-part-12/"];
+        while !is_shown(&watched.iter().flat_map(|page| blog.texts_on(page)).collect()) {
+            assert!(edited.elapsed() < Duration::from_secs(120), "{edit} has not been followed");
+            std::thread::sleep(Duration::from_millis(500));
+        }
+        println!("{edit}: {:.0?}", edited.elapsed());
+    };
+    save("/5", "PUT", json!({"title": "A better title"}));
+    follows("retitling", &|texts| texts.contains("A better title") && !texts.contains(&title(2)));
+    save("/6", "DELETE", json!({}));
+    follows("binning", &|texts| !texts.contains(&title(3)));
+    save("/7", "PUT", json!({"status": "private"}));
+    follows("making private", &|texts| !texts.iter().any(|text| text.contains(&title(4))));
+    save(
+        "",
+        "POST",
+        json!({"title": "Bob's brew - part 13", "content": "<p>Notes on brew 13.</p>", "status": "publish"}),
+    );
+    follows("publishing", &|texts| texts.contains(&title(13)));
 }
 
 #[test]

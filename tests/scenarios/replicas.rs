@@ -40,10 +40,15 @@ fn three_replicas_in_turn_give_the_same_panels_as_one_proxy() {
     assert_eq!(origin.fetched().iter().filter(|page| *page == "/hub").count(), 1);
     let single = Folder::trained("", &VISITS).serve_ready(&origin);
     let (mut random, mut distinct) = (fastrand::Rng::with_seed(1), std::collections::BTreeSet::new());
+    let mut last_pages = std::collections::HashMap::new();
     for turn in 0..120 {
         let (person, page) = (random.usize(..30), random.choice(PAGES).unwrap());
-        let links = fleet[turn % 3].visit(person, page, &[]).links();
-        assert_eq!(links, single.visit(person, page, &[]).links(), "turn {turn}");
+        let from = last_pages.insert(person, page);
+        let open = |proxy: &Proxy| {
+            from.map_or_else(|| proxy.visit(person, page, &[]), |from| proxy.click(person, from, page, &[]))
+        };
+        let links = open(&fleet[turn % 3]).links();
+        assert_eq!(links, open(&single).links(), "turn {turn}");
         distinct.insert((page, links));
         wait_until("the visit is in Redis", || redis.calls("setex") > turn as u64);
     }
@@ -148,7 +153,7 @@ fn a_replica_that_starts_without_redis_serves_alone_and_joins_later() {
     redis.process.stop();
     let [early] = fleet(&origin, &redis, "");
     early.visit(1, "/a", &[]);
-    assert_eq!(early.visit(1, "/hub", &[]).links()[0], "/b");
+    assert_eq!(early.click(1, "/a", "/hub", &[]).links()[0], "/b");
     assert!(
         early
             .folder

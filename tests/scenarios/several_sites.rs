@@ -46,7 +46,7 @@ fn nothing_of_one_site_shows_on_another() {
     assert_eq!(signed_in.send("GET /clay HTTP/1.1\r\nHost: tea.test\r\n\r\n").read_response().status(), 404);
     assert_eq!(proxy.visit(1, "/unknown", &["Host: other.test"]).status(), 421);
     assert!([&tea, &pots].iter().all(|origin| origin.last().target() != "/unknown"));
-    assert_eq!(proxy.stop().run("sessions awars-data/sites/tea.test/access.log"), "/a /a\n");
+    assert_eq!(proxy.stop().run("sessions awars-data/sites/tea.test/access.log"), "/a\n/a\n");
 }
 
 #[test]

@@ -97,6 +97,12 @@ impl Browser {
         format!("/element/{}", found.as_object().unwrap().values().next().unwrap().as_str().unwrap())
     }
 
+    /// Goes to an address as a link on the open page would, with that page as the referrer.
+    pub fn follow(&self, url: &str) {
+        self.eval(&format!("void (window.isLeaving = true, location.href = {url:?})"));
+        self.wait_until("!window.isLeaving && document.readyState == 'complete'");
+    }
+
     pub fn click(&self, selector: &str) {
         self.post(&format!("{}/click", self.element(selector)), json!({}));
     }

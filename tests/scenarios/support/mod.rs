@@ -1,4 +1,5 @@
 pub mod browser;
+pub mod front;
 pub mod origin;
 pub mod process;
 pub mod proxy;

@@ -36,6 +36,16 @@ impl Process {
         self.child.id()
     }
 
+    #[cfg(target_os = "linux")]
+    pub fn children(&self) -> Vec<u32> {
+        let parent = format!("PPid:\t{}\n", self.id());
+        let ids = std::fs::read_dir("/proc")
+            .unwrap()
+            .flatten()
+            .filter_map(|entry| entry.file_name().to_str()?.parse().ok());
+        ids.filter(|id: &u32| status(*id).is_some_and(|status| status.contains(&parent))).collect()
+    }
+
     pub fn output(&self) -> String {
         self.output.lock().unwrap().clone()
     }
@@ -81,14 +91,18 @@ pub fn wait_for_port(address: SocketAddr) {
     wait_until(&format!("{address} accepts connections"), || TcpStream::connect(address).is_ok());
 }
 
-/// The most memory that the process has held.
+/// The most memory that a process has held. `None` if it has ended.
 #[cfg(target_os = "linux")]
-pub fn peak_megabytes(process: &Process) -> u64 {
+pub fn peak_megabytes(process: u32) -> Option<u64> {
     megabytes(process, "VmHWM:")
 }
 
 #[cfg(target_os = "linux")]
-pub fn megabytes(process: &Process, field: &str) -> u64 {
-    let status = std::fs::read_to_string(format!("/proc/{}/status", process.id())).unwrap();
-    status.split_once(field).unwrap().1.split_whitespace().next().unwrap().parse::<u64>().unwrap() / 1024
+pub fn megabytes(process: u32, field: &str) -> Option<u64> {
+    Some(status(process)?.split_once(field)?.1.split_whitespace().next()?.parse::<u64>().ok()? / 1024)
+}
+
+#[cfg(target_os = "linux")]
+fn status(process: u32) -> Option<String> {
+    std::fs::read_to_string(format!("/proc/{process}/status")).ok()
 }

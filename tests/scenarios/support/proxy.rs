@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::process::{Command, Output, Stdio};
 
-use super::process::Process;
+use super::process::{Process, free_address};
 use super::{Connection, Message, Origin, wait_until, wire};
 
 pub struct Folder(tempfile::TempDir);
@@ -88,6 +88,13 @@ impl Folder {
         Proxy::start(self, command.env("AWARS_LISTEN", "127.0.0.1:0"))
     }
 
+    /// With its own address as `public_url`, so that forwarded requests get links too.
+    pub fn serve_in_public(self, origin: &Origin) -> Proxy {
+        let address = free_address();
+        self.serve(&format!("--origin {} --listen {address} --public-url http://{address}", origin.url()))
+            .ready()
+    }
+
     /// Returns once the catalog has fetched all that it can.
     pub fn serve_ready(self, origin: &Origin) -> Proxy {
         self.serve(&format!("--origin {}", origin.url())).ready()
@@ -135,8 +142,18 @@ impl Proxy {
 
     /// As the browser of the person with this number.
     pub fn visit(&self, person: usize, target: &str, fields: &[&str]) -> Message {
-        let agent = format!("User-Agent: Mozilla/5.0 (X11; Linux x86_64) Gecko/20100101 Firefox/{person}.0");
-        self.get(target, &[&[&agent, "Accept: text/html"], fields].concat())
+        wire::visit(self.address, person, target, fields)
+    }
+
+    /// Follows a link on the page `from`.
+    pub fn click(&self, person: usize, from: &str, target: &str, fields: &[&str]) -> Message {
+        self.visit(person, target, &[&[&*format!("Referer: {}", self.url(from))], fields].concat())
+    }
+
+    /// Arrives at the first page, and clicks through the others. Returns the last.
+    pub fn read(&self, person: usize, pages: &[&str], fields: &[&str]) -> Message {
+        let landing = self.visit(person, pages[0], fields);
+        pages.windows(2).fold(landing, |_, pair| self.click(person, pair[0], pair[1], fields))
     }
 
     /// Sends a request's head, and leaves the rest to the test.

@@ -230,3 +230,12 @@ pub fn head(method: &str, target: &str, host: impl std::fmt::Display, fields: &[
 pub fn get(address: SocketAddr, target: &str, fields: &[&str]) -> Message {
     Connection::to(address).send(head("GET", target, address, fields)).read_response()
 }
+
+/// The field by which the browser of the person with this number names itself.
+pub fn agent(person: usize) -> String {
+    format!("User-Agent: Mozilla/5.0 (X11; Linux x86_64) Gecko/20100101 Firefox/{person}.0")
+}
+
+pub fn visit(address: SocketAddr, person: usize, target: &str, fields: &[&str]) -> Message {
+    get(address, target, &[&[&agent(person), "Accept: text/html"], fields].concat())
+}
