@@ -40,7 +40,9 @@ struct Rule {
 
 impl Robots {
     pub fn new(text: &[u8]) -> Self {
-        let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text);
+        // A file with no byte-order mark stays bytes, since its rules are compared with addresses byte by byte.
+        let decoded = encoding_rs::Encoding::for_bom(text).map(|(encoding, _)| encoding.decode(text).0);
+        let text = decoded.as_deref().map_or(text, str::as_bytes);
         let mut sitemaps = Vec::new();
         // The groups for awars and those for everyone are each merged (section 2.2.1).
         let mut groups: [Option<Group>; 2] = [None, None];
@@ -202,5 +204,12 @@ mod tests {
             User-agent: awars-like\nDisallow: /b\nUser-agent: awars\nDisallow: /c";
         assert_eq!(["/a", "/b", "/c"].map(|page| allows(text, page)), [false, true, false]);
         assert_eq!(Robots::new(text.as_bytes()).crawl_delay(), Duration::from_millis(1500));
+    }
+
+    #[test]
+    fn a_file_saved_as_utf_16_has_the_same_rules() {
+        let file: Vec<u8> =
+            "\u{feff}User-agent: *\r\nDisallow: /a".encode_utf16().flat_map(u16::to_le_bytes).collect();
+        assert!(!Robots::new(&file).allows(&"/a".parse().unwrap()));
     }
 }

@@ -143,6 +143,26 @@ fn a_service_worker_gets_exact_bytes_and_its_pages_keep_their_panel() {
     assert_eq!(browser.links(), ["Page /b"]);
 }
 
+#[test]
+#[ignore = "needs Chromium"]
+fn back_shows_the_old_panel_with_the_followed_link_as_visited() {
+    let (origin, proxy) = Proxy::with_panel("");
+    origin.set("/case", page("", "text"));
+    let browser = Browser::start(1);
+    let picture = || browser.devtools("Page.captureScreenshot", json!({}));
+    browser.open(&proxy.url("/case"));
+    let links = browser.links();
+    let before = picture();
+    // A real click would leave the pointer on the link, which also changes its look.
+    browser.eval("document.querySelector('#awars-panel a').click()");
+    browser.wait_until("location.pathname == '/a' && document.readyState == 'complete'");
+    browser.eval("history.back()");
+    browser.wait_until("location.pathname == '/case' && document.readyState == 'complete'");
+    assert_eq!(browser.links(), links);
+    crate::support::wait_until("the link looks visited", || picture() != before);
+    browser.screenshot("visited");
+}
+
 /// The SHA-256 of the origin's own `/a`, as a build tool would record it.
 fn browser_digest(browser: &Browser, origin: &Origin) -> String {
     browser.open(&origin.url());
