@@ -109,7 +109,7 @@ pub fn describe_rewritten(headers: &mut HeaderMap, coding: Coding, coding_was_ch
     }
 }
 
-fn vary_on(headers: &mut HeaderMap, name: &'static str) {
+pub fn vary_on(headers: &mut HeaderMap, name: &'static str) {
     if !headers.contains_key(VARY) {
         headers.insert(VARY, HeaderValue::from_static(name));
     } else if !has_member(headers, VARY, name) && !has_member(headers, VARY, "*") {

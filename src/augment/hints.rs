@@ -147,7 +147,11 @@ impl Witness<'_> {
             page.status,
             Some(PageStatus::MovedTo(_) | PageStatus::Not(Status(_) | Redirects | Unreachable | NotHtml))
         );
-        if has_been_published && self.is_signed_out {
+        // The server before awars may have started to ask for a login, and awars sees only those who have one.
+        let may_be_guarded = self.request.has_login()
+            && self.request.front.is_present
+            && self.snapshot.listing().is_some_and(|listing| listing.outside == Outside::Open);
+        if has_been_published && self.is_signed_out || may_be_guarded {
             self.hint(Hint::Doubt(page.key));
         }
         let was_denied = matches!(page.status, Some(PageStatus::Not(Status(401..=403))));
@@ -174,7 +178,12 @@ impl Witness<'_> {
         }
         if let None | Some(PageStatus::Not(NotListed::Pending | NotListed::TooFewReaders)) = page.status {
             let is_owner = self.request.client.is_local() && !self.request.front.is_present;
-            let opener = Opener { person: visitor.person(), is_signed_out: self.is_signed_out, is_owner };
+            let opener = Opener {
+                person: public_network(self.request, &self.site.published.key())
+                    .map_or(visitor.person(), u32::from),
+                is_signed_out: self.is_signed_out,
+                is_owner,
+            };
             self.hint(Hint::Opened { page: page.name.clone(), opener });
         }
     }

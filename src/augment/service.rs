@@ -205,6 +205,8 @@ impl Exchange {
 /// The catalog's own request is no view, and no cache may keep its answer, which has no panel.
 fn answer_probe<B: ByteBody>(probe: Probe, mut response: Response<B>) -> Response<AugmentedBody<B>> {
     caching::make_private(response.headers_mut());
+    // For a cache that is told to keep even private pages.
+    caching::vary_on(response.headers_mut(), Probe::FIELD);
     probe.echo(response.headers_mut());
     response.map(AugmentedBody::untouched)
 }

@@ -5,12 +5,13 @@ use crate::identity::page::Page;
 
 /// As a whole segment of a path, or as a word in the name of a parameter.
 #[rustfmt::skip]
-const VERBS: [&str; 46] = [
+const VERBS: [&str; 52] = [
     "logout", "logoff", "signout", "signoff", "userlogout", "abmelden", "deconnexion", "unsubscribe",
     "vote", "upvote", "downvote", "like", "unlike", "follow", "unfollow", "favorite", "flag",
     "add", "addtocart", "addtobasket", "remove", "delete", "destroy", "trash", "purge", "clear",
     "cancel", "confirm", "accept", "decline", "approve", "reject", "activate", "deactivate", "verify",
     "reset", "toggle", "markread", "export", "send", "edit",
+    "buy", "checkout", "rate", "thumbsup", "thumbsdown", "wishlist",
     "search", "suche", "buscar", "recherche", "zoeken",
 ];
 /// Parameters that hold a search's text, or a secret.

@@ -31,6 +31,11 @@ pub(super) fn build(
         door: survey.door.clone(),
         hosts: survey.hosts.clone(),
         turned_away: turned_away(survey, &verdicts),
+        denied_pages: survey
+            .sightings
+            .denied_pages()
+            .filter(|page| survey.pages.get(page).is_some_and(SurveyedPage::is_accepted))
+            .count(),
         statuses,
         outlines: survey.pages.iter().filter_map(outline).collect(),
         listings: listings(survey, &verdicts, policy, now),

@@ -29,6 +29,8 @@ pub struct Door {
     waits_for_server: bool,
     /// Why `public_url` cannot be asked.
     pub fault: Option<String>,
+    /// Why some page has failed there again and again.
+    pub(super) page_fault: Option<String>,
     /// `public_url` has answered, and so pages can be tried there.
     answers: bool,
     /// It let the catalog have the front page, so a refusal of another page is not merely one of robots.
@@ -112,6 +114,7 @@ impl Door {
         self.answers = true;
         self.admits_catalog = matches!(answer, Answer::Found { .. });
         self.fault = None;
+        self.page_fault = None;
         self.failures = 0;
         self.waits_for_server = false;
         self.due = Due::At(now + RECHECK_INTERVAL);
@@ -136,6 +139,7 @@ impl Door {
             answers: false,
             failures: 0,
             waits_for_server: false,
+            page_fault: None,
             fault: None,
             ..*self
         };

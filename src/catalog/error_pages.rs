@@ -2,15 +2,20 @@
 
 use crate::identity::page::Page;
 
-/// A title or heading says that a page is missing if one of its parts is no more than one of these.
+/// A title or heading says that a page is missing if one of its parts is no more than one of these
+/// phrases, or a predicate with or without a subject.
 #[rustfmt::skip]
-const PHRASES: [&str; 19] = [
-    "404", "not found", "page not found", "file not found", "post not found", "article not found",
-    "product not found", "nothing found", "no such page", "page does not exist", "page cannot be found",
-    "page can t be found", "page could not be found", "seite nicht gefunden", "page introuvable",
-    "page non trouvée", "página no encontrada", "pagina non trovata", "pagina niet gevonden",
+const PHRASES: [&str; 9] = [
+    "404", "nothing found", "no such page", "seite nicht gefunden", "page introuvable", "page non trouvée",
+    "página no encontrada", "pagina non trovata", "pagina niet gevonden",
 ];
-const FILLERS: [&str; 7] = ["oops", "sorry", "error", "the", "this", "that", "was"];
+const SUBJECTS: [&str; 7] = ["page", "file", "post", "article", "product", "item", "content"];
+#[rustfmt::skip]
+const PREDICATES: [&str; 10] = [
+    "not found", "does not exist", "doesn t exist", "cannot be found", "can t be found", "could not be found",
+    "no longer available", "no longer exists", "has been removed", "has been deleted",
+];
+const FILLERS: [&str; 8] = ["oops", "sorry", "error", "the", "this", "that", "is", "was"];
 
 pub(super) fn says_not_found(text: &str) -> bool {
     let text = text.to_lowercase().replace(" - ", "|");
@@ -18,7 +23,10 @@ pub(super) fn says_not_found(text: &str) -> bool {
         let words = part.split(|character: char| !character.is_alphanumeric());
         let words: Vec<&str> = words.filter(|word| !word.is_empty() && !FILLERS.contains(word)).collect();
         let phrase = words.join(" ");
-        PHRASES.contains(&phrase.strip_prefix("404 ").unwrap_or(&phrase))
+        let phrase = phrase.strip_prefix("404 ").unwrap_or(&phrase);
+        let predicate =
+            phrase.split_once(' ').filter(|(first, _)| SUBJECTS.contains(first)).map(|(_, rest)| rest);
+        PHRASES.contains(&phrase) || PREDICATES.contains(&predicate.unwrap_or(phrase))
     })
 }
 
@@ -36,9 +44,12 @@ mod tests {
 
     #[test]
     fn an_error_page_is_told_from_an_article_about_errors() {
-        for text in
-            ["Page not found – Tea Blog", "Shop | Error 404: Not Found", "Oops! That page can’t be found."]
-        {
+        for text in [
+            "Page not found – Tea Blog",
+            "Shop | Error 404: Not Found",
+            "This post is no longer available",
+            "Oops! That page can’t be found.",
+        ] {
             assert!(says_not_found(text), "{text}");
         }
         for text in ["How to mend a 404", "Lost and not found", "Peugeot 404", "Error handling", ""] {

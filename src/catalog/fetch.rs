@@ -236,7 +236,7 @@ impl Fetcher {
         self.ask_elsewhere(host, page, request(page, host.authority().as_bytes()), wanted).await
     }
 
-    /// A failure there says nothing about the origin, and so slows nothing.
+    /// A server that cannot be reached says nothing about the origin, and so slows nothing.
     async fn ask_elsewhere(
         &mut self,
         site: &SiteUrl,
@@ -247,8 +247,17 @@ impl Fetcher {
         let server = self.server_at(site)?;
         let started = self.take_turn().await;
         let answer = ask(&server, request, site.url_of(page), wanted).await;
-        if answer.is_ok() {
-            self.pace.succeeded(started, Instant::now());
+        match &answer {
+            Ok(_) => self.pace.succeeded(started, Instant::now()),
+            // nginx answers 503 where a client is over its rate limit.
+            Err(FetchError::Unavailable { .. }) => {
+                self.pace.failed(
+                    started,
+                    Instant::now(),
+                    Setback { retry_after: Duration::ZERO, is_rate_limit: true },
+                );
+            }
+            Err(_) => {}
         }
         answer
     }

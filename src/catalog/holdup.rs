@@ -13,6 +13,8 @@ pub enum Holdup {
     FrontDoor { pages: usize, attempt: DoorAttempt },
     /// Visitors ask under this address, where the origin serves another site than the catalog has read.
     OtherSite(SiteUrl),
+    /// Visitors were refused these many pages that the catalog gets, which is most of them.
+    Denials(usize),
     /// These many linked pages wait for a second reader, and too few others are listed to make up for it.
     TooFewReaders(usize),
 }
@@ -28,16 +30,20 @@ impl Catalog {
     pub fn holdups(&self, has_public_url: bool, now: Seconds) -> Vec<Holdup> {
         let mut holdups = Vec::new();
         let unseen = self.listings().iter().filter(|listing| listing.outside == Outside::Unknown).count();
-        if unseen > 0 && self.door.matters(now) && !self.door.admits_catalog() {
-            let attempt = match &self.door.fault {
+        if unseen > 0 && self.door.matters(now) {
+            let attempt = match self.door.fault.as_ref().or(self.door.page_fault.as_ref()) {
                 _ if !has_public_url => Some(DoorAttempt::NoPublicUrl),
                 Some(fault) => Some(DoorAttempt::Failed(fault.clone())),
-                None => self.door.has_answered().then_some(DoorAttempt::TurnedAway),
+                None => (self.door.has_answered() && !self.door.admits_catalog())
+                    .then_some(DoorAttempt::TurnedAway),
             };
             holdups.extend(attempt.map(|attempt| Holdup::FrontDoor { pages: unseen, attempt }));
         }
         if !has_public_url {
             holdups.extend(self.hosts.other_sites().next().cloned().map(Holdup::OtherSite));
+        }
+        if self.denied_pages > self.listings().len() {
+            holdups.push(Holdup::Denials(self.denied_pages));
         }
         let waiting = self.verdicts().filter(|reason| *reason == Some(NotListed::TooFewReaders)).count();
         if waiting > self.listings().len() {
@@ -61,6 +67,7 @@ impl Holdup {
                 "Have that server let the user agent `awars` in as it does any visitor.".into()
             }
             Self::OtherSite(address) => format!("If that is your site, set public_url = \"{}\".", address.base()),
+            Self::Denials(_) => "If the pages are public, see why the origin turned those visitors away.".into(),
             Self::TooFewReaders(_) => NotListed::TooFewReaders.remedy().into(),
         }
     }
@@ -87,6 +94,10 @@ impl fmt::Display for Holdup {
                 f,
                 "Visitors ask for {}, where the origin serves another site than the one in the catalog, so they get no panels.",
                 address.authority()
+            ),
+            Self::Denials(pages) => write!(
+                f,
+                "Visitors without credentials were refused {pages} pages, so links to those are held back until two public networks have had each."
             ),
             Self::TooFewReaders(pages) => write!(
                 f,

@@ -20,8 +20,8 @@ pub struct VisitorHosts(IndexMap<String, VisitorHost>);
 struct VisitorHost {
     address: SiteUrl,
     is_same_site: Option<bool>,
-    /// How many pages that verdict rests on.
-    compared_pages: usize,
+    /// How many pages the catalog had at that verdict.
+    known_pages: usize,
     /// `None` while it waits to be compared.
     checked: Option<Seconds>,
 }
@@ -61,12 +61,13 @@ impl VisitorHosts {
         }
         self.0
             .entry(name)
-            .or_insert(VisitorHost { address, is_same_site: None, compared_pages: 0, checked: None })
+            .or_insert(VisitorHost { address, is_same_site: None, known_pages: 0, checked: None })
             .checked = None;
     }
 
     pub(super) fn next_to_compare(&self) -> Option<&SiteUrl> {
-        self.0.values().find(|host| host.checked.is_none()).map(|host| &host.address)
+        let waiting = self.0.values().filter(|host| host.checked.is_none());
+        waiting.min_by_key(|host| host.is_same_site.is_some()).map(|host| &host.address)
     }
 
     /// A comparison that failed leaves the last verdict.
@@ -79,14 +80,17 @@ impl VisitorHosts {
     ) {
         if let Some(host) = self.0.get_mut(&normal_name(address.host())) {
             host.is_same_site = is_same_site.or(host.is_same_site);
-            host.compared_pages = pages;
+            host.known_pages = pages;
             host.checked = Some(now);
         }
     }
 
-    pub(super) fn forget_comparisons_of_fewer(&mut self, pages: usize) {
-        for host in self.0.values_mut().filter(|host| host.compared_pages < pages) {
-            host.is_same_site.take_if(|is_same| *is_same);
+    /// A yes that rests on fewer than `enough` pages does not hold meanwhile.
+    pub(super) fn ask_again_if_fewer_were_known(&mut self, pages: usize, enough: usize) {
+        for host in
+            self.0.values_mut().filter(|host| host.known_pages < pages && host.is_same_site == Some(true))
+        {
+            host.is_same_site.take_if(|_| host.known_pages < enough);
             host.checked = None;
         }
     }

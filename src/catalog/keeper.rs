@@ -242,8 +242,8 @@ impl Keeper {
                 self.crawler.take_page_at_door(&page, answer, now());
             }
             Task::CompareHost(scope, address, pages) => {
-                let same = count_same_titles(fetcher, &scope.site, &address, &pages).await;
-                self.crawler.take_comparison(&address, same.ok(), pages.len(), now());
+                let is_same = is_same_site(fetcher, &scope.site, &address, &pages).await;
+                self.crawler.take_comparison(&address, is_same.ok(), now());
             }
         }
     }
@@ -263,21 +263,27 @@ impl Keeper {
     }
 }
 
-async fn count_same_titles(
+/// Whether `other` has all the pages, and three quarters of them under the same title. Some titles hold the host or the time.
+async fn is_same_site(
     fetcher: &mut Fetcher,
     own: &SiteUrl,
     other: &SiteUrl,
     pages: &[(Page, String)],
-) -> Result<usize, FetchError> {
-    let mut same = 0;
+) -> Result<bool, FetchError> {
+    let mut different = 0;
     for (page, known_title) in pages {
-        let Some(title) = fetcher.get(other, page, Wanted::Html, None).await?.title() else { continue };
+        let title = fetcher.get(other, page, Wanted::Html, None).await?.title();
         // The page may have been edited since the catalog read it.
-        let is_same =
-            title == *known_title || Some(title) == fetcher.get(own, page, Wanted::Html, None).await?.title();
-        same += usize::from(is_same);
+        if title.as_ref() != Some(known_title)
+            && title != fetcher.get(own, page, Wanted::Html, None).await?.title()
+        {
+            different += 1;
+            if title.is_none() || different * 4 > pages.len() {
+                return Ok(false);
+            }
+        }
     }
-    Ok(same)
+    Ok(true)
 }
 
 impl Setup {

@@ -65,6 +65,8 @@ pub struct Catalog {
     pub hosts: VisitorHosts,
     /// Pages that were fetched and are not public, or that the catalog may not fetch.
     pub turned_away: Vec<Page>,
+    /// How many pages the catalog gets, and a visitor was refused.
+    denied_pages: usize,
     statuses: HashMap<PageKey, PageStatus>,
     outlines: HashMap<PageKey, u32>,
     listings: Vec<Listing>,

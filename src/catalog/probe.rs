@@ -6,7 +6,7 @@ use http::{HeaderMap, HeaderName, HeaderValue};
 
 use crate::message::fields::value;
 
-const PROBE: HeaderName = HeaderName::from_static("x-awars-probe");
+const PROBE: HeaderName = HeaderName::from_static(Probe::FIELD);
 const LOOKS_FOR_CACHE: &str = "cache";
 const PLAIN: &str = "plain";
 
@@ -27,6 +27,8 @@ pub(super) fn mark(request: Builder, looks_for_cache: bool) -> Builder {
 }
 
 impl Probe {
+    pub const FIELD: &str = "x-awars-probe";
+
     /// Takes the marks off a request. `None` if it is no probe.
     pub fn take(request: &mut HeaderMap) -> Option<Self> {
         let looks_for_cache = request.remove(PROBE)? == LOOKS_FOR_CACHE;

@@ -31,6 +31,8 @@ pub(super) struct Sighting {
 pub(super) struct Denial {
     pub status: u16,
     pub person: Option<u32>,
+    /// The first public network to have had the page since.
+    pub since_admitted: Option<u16>,
 }
 
 impl Sightings {
@@ -46,6 +48,16 @@ impl Sightings {
         if let Some(sighting) = self.0.get_mut(&page) {
             sighting.denial = None;
         }
+    }
+
+    pub fn lift_denials_of(&mut self, person: u32) {
+        for sighting in self.0.values_mut() {
+            sighting.denial.take_if(|denial| denial.person == Some(person));
+        }
+    }
+
+    pub fn denied_pages(&self) -> impl Iterator<Item = PageKey> {
+        self.0.iter().filter(|(_, sighting)| sighting.denial.is_some()).map(|(page, _)| *page)
     }
 
     pub fn opened_pages(&self) -> impl Iterator<Item = PageKey> {
@@ -92,11 +104,10 @@ impl Sighting {
             self.networks[0] = Some((network, now));
         }
         // One admission by itself may be that of someone on the premises.
-        let has_two_networks = self.networks[1].is_some();
-        self.denial.take_if(|denial| has_two_networks || person.is_some() && denial.person == person);
-    }
-
-    pub fn note_denial(&mut self, denial: Denial) {
-        *self = Self { denial: Some(denial), networks: [None; 2], open_in_logs: None, ..*self };
+        self.denial.take_if(|denial| {
+            let is_second_network =
+                network.is_some_and(|network| *denial.since_admitted.get_or_insert(network) != network);
+            is_second_network || person.is_some() && denial.person == person
+        });
     }
 }

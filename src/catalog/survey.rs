@@ -88,7 +88,9 @@ pub(super) struct Attention {
     pub rank: Option<u32>,
     /// When it was last seen in a panel.
     pub shown: Seconds,
-    pub tried_at_door: Seconds,
+    /// When it may next be tried at `public_url`, and how often in a row that has failed.
+    pub next_at_door: Seconds,
+    pub door_failures: u8,
 }
 
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
@@ -229,6 +231,7 @@ impl Survey {
         for entry in self.pages.values_mut() {
             entry.due.forget_future(now);
             entry.attention.doubted.take_if(|time| Due::is_too_far_ahead(*time, now));
+            mend(&mut entry.attention.next_at_door);
             mend(&mut entry.checked);
             mend(&mut entry.first_seen);
         }
@@ -250,7 +253,7 @@ impl Survey {
         self.door = Door::default();
         for entry in self.pages.values_mut() {
             entry.at_door = None;
-            entry.attention.tried_at_door = 0;
+            entry.attention.next_at_door = 0;
         }
     }
 

@@ -159,3 +159,59 @@ fn titles_of_the_default_host_do_not_show_under_another_sites_name() {
     proxy.assert_no_panel("other_host", || proxy.visit(1, "/a", &["Host: shop.test"]));
     assert_eq!(proxy.visit(1, "/a", &["Host: inside.test"]).links(), ["/b"]);
 }
+
+#[test]
+fn a_staging_copy_with_one_more_page_is_another_site() {
+    let pages = ["/a", "/b", "/c", "/d", "/e", "/f", "/unreleased"];
+    let origin = Origin::with_pages(&pages);
+    origin.answer("/unreleased", |request| match request.header("host") {
+        Some("live.test") => Reply::status(404),
+        _ => Reply::page("Unreleased", ""),
+    });
+    let proxy = Folder::trained("", &[&pages.join(" "), "/a"]).serve_ready(&origin);
+    proxy.assert_no_panel("other_host", || proxy.visit(1, "/a", &["Host: live.test"]));
+}
+
+#[test]
+fn a_visitor_who_is_banned_from_the_whole_site_withdraws_nothing() {
+    let (origin, proxy) = site_with_staff_page("");
+    for page in ["/b", "/", "/staff/rota"] {
+        let title = format!("Page {page}");
+        origin.answer(page, move |request| match request.header("x-banned") {
+            Some(_) => Reply::status(403),
+            None => Reply::page(&title, &links_to(&PAGES)),
+        });
+    }
+    proxy.visit(1, "/b", &["X-Banned: 1"]);
+    wait_until("one refusal counts", || recommended(&proxy) == [PAGES[2]]);
+    for page in ["/", "/staff/rota"] {
+        proxy.visit(1, page, &["X-Banned: 1"]);
+    }
+    wait_until("it is seen to be a ban", || recommended(&proxy).len() == 2);
+}
+
+#[test]
+#[ignore = "needs nginx"]
+fn nginx_may_limit_the_rate_keep_every_page_and_guard_a_page_later() {
+    let address = free_address();
+    let pages: Vec<String> =
+        ["/a".into()].into_iter().chain((1..12).map(|page| format!("/{page}"))).collect();
+    let pages: Vec<&str> = pages.iter().map(String::as_str).collect();
+    let origin = Origin::with_pages(&pages);
+    let config = format!("public_url = 'http://{address}'\npanel.links = 20");
+    let proxy = Folder::trained(&config, &[&pages.join(" ")]).serve_ready(&origin);
+    let pass = format!("proxy_pass http://{};", proxy.address);
+    let forced_cache = "proxy_cache pages; proxy_ignore_headers Cache-Control; proxy_cache_valid 10m;";
+    let nginx = FrontServer::nginx(
+        address,
+        &format!("location / {{ limit_req zone=slow burst=2 nodelay; {forced_cache} {pass} }}"),
+    );
+    wait_until("every page has been tried", || proxy.get("/a", &[&from_network(1)]).links().len() == 11);
+    wait_until("nginx has a page for a visitor", || nginx.visit(1, "/1", &[]).panel().is_some());
+
+    drop(nginx);
+    let _guarded =
+        FrontServer::nginx(address, &format!("location / {{ {pass} }} location = /2 {{ return 401; }}"));
+    proxy.visit(1, "/2", &[&from_network(1), LOGIN]);
+    wait_until("the guarded page is withdrawn", || !recommended(&proxy).contains(&"/2".into()));
+}

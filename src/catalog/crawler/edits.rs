@@ -6,7 +6,7 @@ use super::queue::Cause;
 use super::{Crawler, Review};
 use crate::base::allowance::Allowance;
 use crate::base::clock::Seconds;
-use crate::catalog::due::Due;
+use crate::catalog::due::{Due, RECHECK_INTERVAL};
 use crate::catalog::reach::seeds;
 use crate::catalog::survey::SurveyedPage;
 use crate::identity::page::PageKey;
@@ -116,6 +116,12 @@ impl Crawler {
         let mapped: usize = self.survey.sitemaps.values().map(|sitemap| sitemap.pages.len()).sum();
         let rest = (mapped / MAPPED_PAGES_PER_SECOND) as Seconds;
         if self.watch.sitemaps_checked.abs_diff(now) >= rest && self.watch.sitemaps.starts(now) {
+            // It is next due in a day from when it was read, or sooner after a failure.
+            if self.robots_failures == 0
+                && self.survey.robots_due.has_come(now + RECHECK_INTERVAL - MIN_INTERVAL)
+            {
+                self.survey.robots_due = Due::At(now + 1);
+            }
             for sitemap in self.survey.sitemaps.values_mut() {
                 if !sitemap.pages.is_empty() || !sitemap.children.is_empty() {
                     sitemap.due = Due::Soon;

@@ -5,13 +5,15 @@ use serde::{Deserialize, Serialize};
 use super::{Crawler, Review};
 use crate::base::clock::Seconds;
 use crate::catalog::sightings::{Denial, Sighting};
-use crate::catalog::survey::MAX_PAGES;
+use crate::catalog::survey::{MAX_PAGES, SurveyedPage};
 use crate::identity::page::{Page, PageKey};
 use crate::identity::site_url::SiteUrl;
 use crate::model::{Model, OpenPages};
 
 /// What changes no listing, but only the reason for a page having none, is published within this time.
 const REPORT_DELAY: Seconds = 3;
+const MIN_REFUSALS_OF_BAN: usize = 12;
+const MAX_REFUSED_PEOPLE: usize = 10_000;
 
 /// Something that a request has shown. Replicas pass these to each other, so the layout is part of that of Redis.
 #[derive(Debug, PartialEq, Hash, Serialize, Deserialize)]
@@ -40,6 +42,7 @@ pub enum Hint {
 
 #[derive(Clone, Copy, Debug, PartialEq, Hash, Serialize, Deserialize)]
 pub struct Opener {
+    /// A digest of their network if that is public, since one person can have many browsers, or else of the visitor.
     pub person: u32,
     pub is_signed_out: bool,
     /// They are at this very machine.
@@ -83,7 +86,9 @@ impl Crawler {
             Hint::Recheck(page) => self.recheck(&page, now),
             Hint::Opened { page, opener } => self.note_reader(&page, opener, now),
             Hint::Admitted { page, network, person } => self.note_admission(page, network, person, now),
-            Hint::Denied { page, status, person } => self.note_denial(page, Denial { status, person }),
+            Hint::Denied { page, status, person } => {
+                self.note_denial(page, Denial { status, person, since_admitted: None })
+            }
             Hint::Shown(page) => self.note_shown(page, now),
             Hint::Edited => self.note_signed_in_write(now),
             Hint::Forwarded { by_own_server } => {
@@ -156,12 +161,38 @@ impl Crawler {
     }
 
     fn note_denial(&mut self, page: PageKey, denial: Denial) {
+        if denial.person.is_some_and(|person| self.is_banned(person, page)) {
+            return;
+        }
         let sighting = self.survey.sightings.entry(page);
-        let is_news = sighting.denial.is_none();
-        sighting.note_denial(denial);
-        if is_news && self.survey.pages.contains_key(&page) {
+        // A second person's refusal shows that it is not about either of them.
+        let earlier = sighting.denial.replace(denial);
+        if earlier.is_some_and(|earlier| earlier.person != denial.person) {
+            sighting.denial = Some(Denial { person: None, ..denial });
+        }
+        if earlier.is_none() && self.survey.pages.contains_key(&page) {
             self.note_edit();
         }
+    }
+
+    /// Someone who is refused the front page, or most of the site, says nothing about any page. Counts this refusal.
+    fn is_banned(&mut self, person: u32, page: PageKey) -> bool {
+        if self.refusals.len() >= MAX_REFUSED_PEOPLE {
+            self.refusals.clear();
+        }
+        let is_front_page = self.survey.landing_page().is_some_and(|landing| landing.page.key() == page);
+        let is_new = self.survey.pages.get(&page).is_some_and(SurveyedPage::is_accepted)
+            && self.survey.sightings.get(page).is_none_or(|sighting| sighting.denial.is_none());
+        let limit = MIN_REFUSALS_OF_BAN.max(self.survey.pages.len() * 3 / 4);
+        let refusals = self.refusals.entry(person).or_default();
+        let was_banned = *refusals >= limit;
+        *refusals = if is_front_page { usize::MAX } else { refusals.saturating_add(is_new.into()) };
+        let is_banned = *refusals >= limit;
+        if is_banned && !was_banned {
+            self.survey.sightings.lift_denials_of(person);
+            self.note_change();
+        }
+        is_banned
     }
 
     fn recheck(&mut self, page: &Page, now: Seconds) {

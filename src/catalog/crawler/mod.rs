@@ -31,6 +31,8 @@ pub(super) struct Crawler {
     state: State,
     queue: Queue,
     watch: Watch,
+    /// How many of the pages each person has been refused.
+    refusals: foldhash::HashMap<u32, usize>,
     blockage: Option<Arc<Blockage>>,
     robots_failures: u8,
     review: Review,
@@ -95,6 +97,7 @@ impl Crawler {
             state: State::LearningAddress,
             queue: Queue::default(),
             watch: Watch::default(),
+            refusals: Default::default(),
             blockage: None,
             robots_failures: 0,
             review: Review::Soon,
@@ -164,7 +167,7 @@ impl Crawler {
     pub fn review(&mut self, now: Seconds) -> Catalog {
         let reach = self.make_queue(now);
         let is_starting = matches!(self.state, State::LearningAddress)
-            || self.survey.robots_due.has_come(now)
+            || self.survey.robots_due == Due::Untried
             || self.survey.door.due == Due::Untried
             || self.survey.sitemaps.values().any(|sitemap| sitemap.due == Due::Untried);
         let progress = match (&self.blockage, self.queue.untried) {

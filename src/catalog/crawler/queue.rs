@@ -87,6 +87,9 @@ impl Crawler {
             } else if self.awaits_first_try_at_door(entry, now) {
                 errands.push(Errand { has_been_tried: false, is_at_door: true, ..errand });
             }
+            if entry.attention.door_failures > 0 && entry.attention.next_at_door > now {
+                next_due = next_due.min(entry.attention.next_at_door);
+            }
             next_due = next_due.min(entry.due.time().filter(|&time| time > now).unwrap_or(next_due));
         }
         errands.sort_unstable_by_key(|&errand| Reverse(errand));

@@ -46,15 +46,19 @@ impl Crawler {
     pub fn take_robots(&mut self, scope: &Scope, text: Result<Vec<u8>, FetchError>, now: Seconds) {
         match text {
             Ok(text) => {
-                if self.survey.robots.as_ref() != Some(&text) {
-                    self.withhold_all_pages();
-                }
+                let is_changed = self.survey.robots.as_ref() != Some(&text);
+                let is_news = is_changed || self.is_blocked() || self.survey.robots_due == Due::Untried;
                 self.survey.robots = Some(text);
                 self.survey.robots_due = Due::At(now + RECHECK_INTERVAL);
                 self.robots_failures = 0;
-                self.relist_sitemaps(scope);
-                self.note_change();
-                self.set_blockage(None);
+                if is_changed {
+                    self.withhold_all_pages();
+                    self.note_edit();
+                }
+                if is_news {
+                    self.relist_sitemaps(scope);
+                    self.set_blockage(None);
+                }
             }
             Err(fault) => {
                 // The last copy serves meanwhile (RFC 9309, section 2.4), so that rechecks go on.

@@ -238,7 +238,7 @@ fn a_signed_in_write_has_the_site_read_again_but_a_stream_of_them_is_no_load() {
 #[test]
 fn a_link_that_is_shown_is_checked_each_minute() {
     let mut crawl = Crawl::complete();
-    for (seconds, expected) in [(59, ""), (1, "/sitemap.xml /b"), (30, "")] {
+    for (seconds, expected) in [(59, ""), (1, "/sitemap.xml /b"), (30, "/robots.txt")] {
         crawl.now += seconds;
         crawl.hint(Hint::Shown(PageKey::of("/b")));
         assert_eq!(crawl.after(0), expected);

@@ -13,7 +13,7 @@ pub struct FrontServer {
 }
 
 impl FrontServer {
-    /// `server` is what is in its `server` block besides `listen`, and may use the cache `pages`.
+    /// `server` is what is in its `server` block besides `listen`, and may use the cache `pages` and the limit `slow`.
     pub fn nginx(address: SocketAddr, server: &str) -> Self {
         let folder = Folder::new();
         let home = folder.path("").display().to_string();
@@ -22,6 +22,7 @@ impl FrontServer {
         let config = format!(
             "daemon off; master_process off; pid {home}pid; events {{}}
              http {{ access_log off; {} proxy_cache_path {home}cache keys_zone=pages:1m;
+                     limit_req_zone $binary_remote_addr zone=slow:1m rate=2r/s;
                      server {{ listen {address}; {server} }} }}",
             temporary.concat()
         );
