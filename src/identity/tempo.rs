@@ -8,6 +8,7 @@ use crate::base::clock::Seconds;
 const HURRIED_GAP: Seconds = 3;
 /// A program that waits up to this long between pages still gives itself away by always waiting the same.
 const MAX_STEADY_GAP: u8 = 10;
+const BRISK_GAP: u8 = 12;
 /// No person's visit has more views than this.
 const MAX_VIEWS: u16 = 500;
 /// Nor this many at under a second each.
@@ -54,6 +55,11 @@ impl Tempo {
         let is_quick = self.gaps >= 3 && u32::from(self.hurried_gaps) * 4 >= u32::from(self.gaps) * 3;
         let is_steady = self.gaps >= 5 && self.longest < MAX_STEADY_GAP && self.longest - self.shortest <= 1;
         is_quick || is_steady
+    }
+
+    /// Whether the visit went on from each page within seconds. Readers make such visits too, but few.
+    pub fn is_brisk(self) -> bool {
+        self.gaps > 0 && self.longest <= BRISK_GAP
     }
 
     /// Whether the visit stayed on some page for long enough to read it.

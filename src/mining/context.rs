@@ -139,15 +139,19 @@ impl<'a> Context<'a> {
         self.rows.iter().map(|row| row.iter().copied().take_while(|&page| page < frequent)).collect()
     }
 
-    /// For each of the first `count` pages, whether more than one visitor has had it.
+    /// For each of the first `count` pages, whether more than one network has had it or, on a site that
+    /// has only one, more than one visitor.
     pub fn has_several_readers(&self, visits: &Visits, count: usize) -> Vec<bool> {
+        let has_several_networks = visits.has_several_networks();
         let mut first_readers = vec![None; count];
         let mut has_several = vec![false; count];
         for visit in 0..visits.len() {
+            let network =
+                visits.circumstances[visit].filter(|_| has_several_networks).map(|known| known.network);
+            let reader = network.map_or(visits.person(visit), u32::from);
             let pages = visits.steps[visit].iter().map(|step| self.numbers[step.page as usize] as usize);
             for page in pages.filter(|&page| page < count) {
-                has_several[page] |=
-                    *first_readers[page].get_or_insert(visits.person(visit)) != visits.person(visit);
+                has_several[page] |= *first_readers[page].get_or_insert(reader) != reader;
             }
         }
         has_several

@@ -149,6 +149,11 @@ impl Visits {
         self.circumstances[visit].map_or(visit as u32, |known| known.person)
     }
 
+    pub fn has_several_networks(&self) -> bool {
+        let mut networks = self.circumstances.iter().flatten().map(|known| known.network);
+        networks.next().is_some_and(|first| networks.any(|network| network != first))
+    }
+
     /// The visits whose number passes `wanted`.
     pub fn select(&self, wanted: impl FnMut(&usize) -> bool) -> Self {
         let numbers: Vec<usize> = (0..self.len()).filter(wanted).collect();

@@ -32,7 +32,7 @@ pub struct Model {
     pub apriori: Option<Rules>,
     pub arsim: Option<Arsim>,
     pub blend: Option<Blend>,
-    /// For each page, whether more than one visitor has had it.
+    /// For each page, whether visitors who are independent of each other have had it.
     pub has_several_readers: Vec<bool>,
     pub open_pages: OpenPages,
 }

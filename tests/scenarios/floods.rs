@@ -146,21 +146,30 @@ fn long_addresses_that_visitors_ask_for_are_not_kept_in_the_catalog() {
 
 #[test]
 fn scrapers_with_a_browsers_name_do_not_outvote_the_readers() {
-    let folder = Folder::new();
-    let mut log = Log::create(&folder, "log");
-    log.readers(2000, 20);
-    for scraper in 0..3000 {
-        for step in 0..8 {
-            log.view(
-                1_000_000 + scraper,
-                9 * DAY - scraper as i64 * 200 - step as i64,
-                format_args!("/page/{}", (scraper + step) % PAGES),
-            );
+    for (pages, pauses) in [(8, 1..=1), (3, 1..=1), (5, 5..=5), (8, 2..=8), (8, 10..=10)] {
+        let folder = Folder::new();
+        let mut log = Log::create(&folder, "log");
+        log.readers(500, 20);
+        let mut random = fastrand::Rng::with_seed(1);
+        for scraper in 0..6000 / pages {
+            let mut seconds_ago = 9 * DAY - scraper as i64 * 200;
+            for step in 0..pages {
+                seconds_ago -= random.i64(pauses.clone());
+                log.view(
+                    1_000_000 + scraper,
+                    seconds_ago,
+                    format_args!("/page/{}", (scraper + step) % PAGES),
+                );
+            }
         }
+        drop(log);
+        folder.run("mine log");
+        assert_eq!(
+            pages_led_by_the_readers_choice(&folder),
+            PAGES,
+            "{pages} pages, {pauses:?} seconds apart"
+        );
     }
-    drop(log);
-    folder.run("mine log");
-    assert_eq!(pages_led_by_the_readers_choice(&folder), PAGES);
 }
 
 #[test]

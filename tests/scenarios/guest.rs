@@ -37,6 +37,19 @@ fn a_click_is_never_repeated_whoever_makes_it() {
 }
 
 #[test]
+fn one_address_with_several_browsers_is_one_click() {
+    let origin = Origin::with_pages(&["/poll/3/up", "/control"]);
+    let proxy = Folder::new().serve_in_public(&origin);
+    proxy.visit(9, "/", &[]);
+    for browser in 1..=3 {
+        proxy.visit(browser, "/poll/3/up", &["X-Forwarded-For: 203.0.113.5"]);
+    }
+    proxy.act("mine");
+    proxy.wait_for_metric("model_visits", 4);
+    assert!(!fetched_by_now(&origin, &proxy).contains(&"/poll/3/up".into()));
+}
+
+#[test]
 fn an_imported_log_vouches_for_no_action_and_for_no_lone_click() {
     let pages = ["/a", "/b", "/orders/export?all=1", "/orders/7/ship", "/control"];
     let origin = Origin::with_pages(&pages);

@@ -172,7 +172,7 @@ impl Counter {
             .filter_map(|&page| context.number(page))
             .for_each(|page| is_unlinkable[page as usize] = true);
         let people = (0..visits.len()).map(|visit| visits.person(visit)).collect();
-        let has_several_networks = about.windows(2).any(|pair| pair[0].1 != pair[1].1);
+        let has_several_networks = visits.has_several_networks();
         Self {
             routes,
             about,
