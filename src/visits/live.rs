@@ -20,7 +20,8 @@ const STEPS_PER_VISITOR: usize = 4;
 const MIN_STEPS: usize = 100_000;
 
 pub struct LiveVisits {
-    visitors: DashMap<VisitorId, Visitor, foldhash::fast::RandomState>,
+    /// Boxed, since up to half of the map's places are empty.
+    visitors: DashMap<VisitorId, Box<Visitor>, foldhash::fast::RandomState>,
     /// The map's own `len` locks every shard.
     count: AtomicUsize,
     capacity: usize,
@@ -44,12 +45,13 @@ impl LiveVisits {
     }
 
     pub fn restored(capacity: usize, SavedVisits(saved): SavedVisits) -> Self {
-        let visitors: DashMap<_, _, _> = saved.into_iter().take(capacity).collect();
+        let visitors: DashMap<_, _, _> =
+            saved.into_iter().take(capacity).map(|(id, visitor)| (id, Box::new(visitor))).collect();
         Self { count: visitors.len().into(), visitors, capacity, unhurried: AtomicUsize::new(0) }
     }
 
     pub fn saved(&self) -> SavedVisits {
-        SavedVisits(self.visitors.iter().map(|entry| (*entry.key(), entry.value().clone())).collect())
+        SavedVisits(self.visitors.iter().map(|entry| (*entry.key(), Visitor::clone(entry.value()))).collect())
     }
 
     pub fn count(&self) -> usize {
@@ -128,7 +130,7 @@ impl LiveVisits {
             Entry::Occupied(mut entry) => Some(change(entry.get_mut())),
             Entry::Vacant(entry) if self.count() < self.capacity => {
                 self.count.fetch_add(1, Relaxed);
-                Some(change(&mut entry.insert(Visitor::default())))
+                Some(change(&mut entry.insert(Box::default())))
             }
             Entry::Vacant(_) => None,
         }

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use rustix::process::Signal;
 
 use crate::forwarding::echo;
-use crate::support::{Connection, Origin, Proxy, Reply, wait_until, wire};
+use crate::support::{Connection, Folder, Origin, Proxy, Reply, wait_until, wire};
 
 /// Sends `count` GETs over eight connections, each of which must succeed.
 fn get_many(proxy: &Proxy, target: &str, count: usize) {
@@ -137,9 +137,11 @@ fn a_thousand_stalled_readers_take_little_memory() {
 fn a_million_visitors_to_a_million_addresses_take_bounded_memory() {
     const COUNT: usize = 1_000_000;
     const PIPELINED: usize = 50;
-    let (origin, proxy) = Proxy::with_panel("");
+    let origin = Origin::with_pages(&["/a", "/b"]);
+    let proxy = Folder::trained("", &["/a /b"]).serve_in_public(&origin);
     origin.set("*", Reply::page("Page", "text"));
-    let (next, address) = (AtomicUsize::new(0), proxy.address);
+    let next = AtomicUsize::new(0);
+    let address = proxy.address;
     let request = |number: usize| {
         let [_, a, b, c] = (number as u32).to_be_bytes();
         let fields = ["User-Agent: Mozilla/5.0 Firefox/130.0", &format!("X-Forwarded-For: 11.{a}.{b}.{c}")];
