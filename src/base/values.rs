@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use serde::de::{Deserialize, Deserializer, Error, SeqAccess, Visitor};
 
-use crate::base::clock::Seconds;
+use crate::base::clock::{DAY, Seconds};
 
 /// An address to listen on.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -28,7 +28,7 @@ impl FromStr for ListenAddress {
     }
 }
 
-/// A length of time, such as `5s` or `10m`. A bare number is seconds.
+/// A length of time, such as `5s`, `10m` or `30d`. A bare number is seconds.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct TimeSpan(pub Duration);
 
@@ -43,10 +43,28 @@ impl FromStr for TimeSpan {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let spelled = text.trim().parse::<jiff::SignedDuration>().or_else(|_| format!("{text}s").parse());
-        let duration = spelled.ok().and_then(|signed| Duration::try_from(signed).ok());
+        let span = text.trim().parse::<jiff::Span>().or_else(|_| format!("{text}s").parse());
+        // Months and years differ in length, so they are counted from one fixed day.
+        let signed = span.and_then(|span| span.to_duration(jiff::civil::date(2001, 1, 1)));
+        let duration = signed.ok().and_then(|signed| Duration::try_from(signed).ok());
         let believable = duration.filter(|duration| duration.as_secs() <= u32::MAX.into());
-        believable.map(Self).ok_or_else(|| format!("`{text}` is not a length of time, like 5s or 10m"))
+        believable.map(Self).ok_or_else(|| format!("`{text}` is not a length of time, like 5s, 10m or 30d"))
+    }
+}
+
+/// The age of something that is dated by the day.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Age(pub Seconds);
+
+impl FromStr for Age {
+    type Err = String;
+
+    /// Whoever writes `6m` or `730` here means months or days, and would get minutes or seconds.
+    fn from_str(text: &str) -> Result<Self, String> {
+        let seconds = text.parse().ok().map(TimeSpan::whole_seconds).filter(|&seconds| seconds >= DAY);
+        seconds
+            .map(Self)
+            .ok_or_else(|| format!("`{text}` is not an age of a day or more, like 730d, 6mo or 2y"))
     }
 }
 
