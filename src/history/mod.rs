@@ -123,7 +123,9 @@ impl<'a> History<'a> {
         let last_import = self.add_stored_imports(now)?;
         let own = self.read_own_logs(key, now)?;
         let mut traffic = self.imported;
-        let open_pages = OpenPages { pages: traffic.admissions.open_pages(), imported: last_import };
+        let pages = traffic.admissions.open_pages();
+        // A time that dates nothing would make two models of one history differ.
+        let open_pages = OpenPages { imported: if pages.is_empty() { 0 } else { last_import }, pages };
         let imported = traffic.views.len();
         traffic.add_files(own);
         window::apply(&mut traffic.views, imported, now, tally);
