@@ -57,6 +57,9 @@ mod serve;
 mod tls;
 mod visits;
 
+#[cfg(feature = "bench")]
+#[doc(hidden)]
+pub use api::bench;
 #[cfg(fuzzing)]
 #[doc(hidden)]
 pub use api::fuzz;

@@ -8,11 +8,13 @@ use http::{HeaderName, HeaderValue, Request};
 use crate::access_log::Ident;
 use crate::access_log::{Line, Parser};
 use crate::base::store::{self, Stored};
+use crate::catalog::examples::ExampleSite;
 use crate::catalog::{Catalog, Survey};
 use crate::identity::page::Page;
 use crate::message::client::{Client, TrustedProxies};
 use crate::message::host::is_valid_host;
 use crate::proxy::{Endpoint, map_location, settle_host};
+use crate::recommend::Relater;
 
 pub use crate::rewrite::harness::keeps_any_page as rewrite;
 
@@ -55,6 +57,16 @@ pub fn page(input: &[u8]) {
     let Some(page) = Page::parse(input) else { return };
     assert!(page.as_str().starts_with('/') && page.as_str().bytes().all(|byte| byte.is_ascii_graphic()));
     assert_eq!(Page::parse(page.as_str()), Some(page));
+}
+
+/// Any HTML can be read, judged and related. NUL bytes part the input into the pages of one site.
+pub fn site(input: &[u8]) {
+    const ADDRESSES: [&str; 6] = ["/", "/a", "/b", "/tag/a", "/de/a", "/2026/01/01/c"];
+    let mut site = ExampleSite::default();
+    for (address, html) in ADDRESSES.iter().zip(String::from_utf8_lossy(input).split('\0')) {
+        site.set(address, html);
+    }
+    Relater::default().relate(site.catalog());
 }
 
 /// Each line is a header, whose first byte picks its name.
@@ -124,7 +136,7 @@ mod tests {
 
         #[test]
         fn the_properties_hold(input in r#"(<html>|<body>|</body>|<!--|<script>|/|%2[0-9f]|\?|;jsessionid=|\n8a|\n[1-7]|for=|http://o:1|\\x22|[\x00-\x03"\[\], -~]|.){0,24}"#) {
-            [super::log_line, super::page, super::forwarding, super::stored, super::rewrite].iter().for_each(|check| check(input.as_bytes()));
+            [super::log_line, super::page, super::site, super::forwarding, super::stored, super::rewrite].iter().for_each(|check| check(input.as_bytes()));
         }
     }
 }

@@ -1,5 +1,7 @@
 //! What other programs may use. It wraps the crate's own types, so that those can change.
 
+#[cfg(feature = "bench")]
+pub mod bench;
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;
 mod layer;

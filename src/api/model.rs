@@ -17,7 +17,7 @@ use crate::model::{self, PageFinder, Query, Recipe, Trail};
 /// It knows every page that was visited, private ones too. Only the [`Layer`](crate::Layer), the proxy
 /// and their JSON API limit links to public pages.
 pub struct Model {
-    model: model::Model,
+    pub(super) model: model::Model,
     finder: PageFinder,
 }
 

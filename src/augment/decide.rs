@@ -249,7 +249,7 @@ impl Basis {
         let links = recommender.links(LinkQuery { page, visit, language, is_forwarded, settings });
         if !links.is_empty() {
             Ok(links)
-        } else if recommender.model.has_advice() || recommender.has_structural_links(settings) {
+        } else if recommender.model.has_advice() || recommender.has_related_pages(settings) {
             Err(NoPanel::NoLinks)
         } else {
             Err(NoPanel::NoModel)

@@ -7,7 +7,6 @@ use arc_swap::ArcSwap;
 use super::Switch;
 use crate::base::clock::now;
 use crate::base::sync::lock;
-use crate::catalog::{Catalog, SiteGraph};
 use crate::identity::visitor::VisitorKey;
 use crate::model::Model;
 use crate::recommend::{Recommender, RelatedCatalog};
@@ -45,9 +44,7 @@ impl Published {
         self.recommender.store(Arc::new(self.recommender().with_model(model, now())));
     }
 
-    pub fn set_catalog(&self, catalog: Catalog, graph: SiteGraph) {
-        let catalog = RelatedCatalog::new(catalog, &graph);
-        drop(graph);
+    pub fn set_catalog(&self, catalog: RelatedCatalog) {
         let _replacing = lock(&self.replacing);
         let model = self.recommender().model.clone();
         self.recommender.store(Arc::new(Recommender::new(model, catalog, now())));

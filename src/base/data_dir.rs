@@ -37,6 +37,10 @@ impl DataDir {
         self.0.join(CATALOG)
     }
 
+    pub fn related(&self) -> PathBuf {
+        self.0.join("related.awars")
+    }
+
     pub fn effect(&self) -> PathBuf {
         self.0.join("effect.awars")
     }

@@ -2,11 +2,14 @@
 
 use foldhash::{HashMap, HashSet};
 
+use super::kinds::{self, Classed, Subject};
 use super::reach::{Reach, findable_links, index_twin};
 use super::survey::{Content, Survey, SurveyedPage};
 use super::verdicts::{Verdict, destination, judge_all, public_pages};
-use super::{Catalog, Listing, ListingId, NotListed, Outside, PageStatus, Policy, Progress, titles};
-use crate::base::clock::Seconds;
+use super::{
+    Catalog, Listing, ListingId, NotListed, Outside, PageStatus, Policy, Progress, SiteLinks, titles,
+};
+use crate::base::clock::{DAY, Seconds};
 use crate::identity::page::{Page, PageKey};
 
 /// Parameters by which wikis and blogs show a page in another way, with no other sign of it.
@@ -21,9 +24,14 @@ pub(super) fn build(
     progress: Progress,
     now: Seconds,
 ) -> Catalog {
-    let verdicts = judge_all(survey, reach, policy, now);
+    let (verdicts, editions) = judge_all(survey, reach, policy, now);
     let mut statuses = statuses(survey, &verdicts);
     add_pages_with_few_readers(&mut statuses, survey, reach);
+    let find = |target: PageKey| statuses.get(&target)?.listing();
+    let subject = |(index, page, content)| Subject { page, content, edition: &editions[&index] };
+    let subjects: Vec<Subject> = public_pages(survey, &verdicts).map(subject).collect();
+    let classes = kinds::classify(&subjects, |target| Some(find(target)?.index()));
+    let listings = listings(survey, &subjects, &classes, policy, now);
     let outline = |(&key, entry): (&PageKey, &SurveyedPage)| Some((key, entry.content()?.outline()));
     Catalog {
         site: survey.site.clone(),
@@ -36,17 +44,23 @@ pub(super) fn build(
             .denied_pages()
             .filter(|page| survey.pages.get(page).is_some_and(SurveyedPage::is_accepted))
             .count(),
+        links: SiteLinks::new(&listings, &classes, find),
+        listings,
         statuses,
         outlines: survey.pages.iter().filter_map(outline).collect(),
-        listings: listings(survey, &verdicts, policy, now),
     }
 }
 
-fn listings(survey: &Survey, verdicts: &[Verdict], policy: &Policy, now: Seconds) -> Vec<Listing> {
-    let contents: Vec<&Content> = public_pages(survey, verdicts).map(|(.., content)| content).collect();
-    let listing = |((index, page, content), text): ((usize, &Page, &Content), String)| {
-        let entry = &survey.pages[index];
+fn listings(
+    survey: &Survey,
+    subjects: &[Subject],
+    classes: &[Classed],
+    policy: &Policy,
+    now: Seconds,
+) -> Vec<Listing> {
+    let listing = |((&Subject { page, content, edition }, class), text): ((&Subject, &Classed), String)| {
         let key = page.key();
+        let entry = &survey.pages[&key];
         let sighting = survey.sightings.get(key).copied().unwrap_or_default();
         let outside = survey.door.judge(entry.at_door, sighting.is_seen_open(now), now);
         let withheld_at_door = match outside {
@@ -58,18 +72,27 @@ fn listings(survey: &Survey, verdicts: &[Verdict], policy: &Policy, now: Seconds
             page: page.clone(),
             key,
             first_seen: entry.first_seen,
+            is_addition: entry.is_addition,
             has_login_box: content.password_forms.is_some(),
             withheld: withheld(page, content, &text, policy).or(withheld_at_door),
             text,
             description: content.description.clone(),
             image: content.image.clone(),
-            language: content.language.clone(),
+            kind: class.kind,
+            edition: edition.clone(),
+            // A later date is that of an event.
+            published: content.published.filter(|&published| published <= now + DAY),
+            price: content.price.clone(),
+            is_sold_out: content.is_sold_out,
+            is_site_wide: class.is_site_wide,
+            is_always_at_hand: class.is_always_at_hand,
+            body: content.body.clone(),
             directives: content.directives,
             outside,
             wants_evidence: outside == Outside::Closed || sighting.wants_evidence(now),
         }
     };
-    public_pages(survey, verdicts).zip(titles::link_texts(&contents)).map(listing).collect()
+    subjects.iter().zip(classes).zip(titles::link_texts(subjects)).map(listing).collect()
 }
 
 /// Gives a status to the linked pages that someone has opened, and that the survey has no entry for yet.

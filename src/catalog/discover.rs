@@ -1,7 +1,7 @@
 //! Learns a site's public address from the origin itself, and never from a visitor.
 
 use super::fetch::{Answer, FetchError, Fetcher, Wanted};
-use super::inspect::canonical_url;
+use super::reading::canonical_url;
 use super::scope::Scope;
 use crate::identity::hosts::SiteHosts;
 use crate::identity::site_url::SiteUrl;

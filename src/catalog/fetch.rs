@@ -16,7 +16,7 @@ use url::Url;
 
 use super::pace::{Pace, Setback};
 use super::scope::Scope;
-use super::{inspect, probe};
+use super::{probe, reading};
 use crate::identity::hosts::is_example;
 use crate::identity::page::Page;
 use crate::identity::site_url::SiteUrl;
@@ -72,7 +72,7 @@ impl Answer {
     /// `None` unless it is an HTML page.
     pub(super) fn title(&self) -> Option<String> {
         match self {
-            Self::Found { headers, body: Some(body) } => Some(inspect::title(body, headers)),
+            Self::Found { headers, body: Some(body) } => Some(reading::title(body, headers)),
             _ => None,
         }
     }

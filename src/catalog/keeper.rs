@@ -13,7 +13,7 @@ use super::fetch::{FetchError, Fetcher, Wanted};
 use super::pace::Stint;
 use super::scope::Scope;
 use super::survey_file::SurveyFile;
-use super::{Catalog, Policy, SiteGraph, discover, robots, sitemap};
+use super::{Catalog, Policy, discover, robots, sitemap};
 use crate::base::clock::now;
 use crate::base::store;
 use crate::identity::hosts::SiteHosts;
@@ -53,13 +53,13 @@ pub struct Keeper {
     fetcher: Fetcher,
     setup: Setup,
     file: SurveyFile,
-    publish: Box<dyn Fn(Catalog, SiteGraph) + Send>,
+    publish: Box<dyn FnMut(Catalog) + Send>,
     last_review: Stint,
 }
 
 impl Keeper {
     /// Publishes the stored catalog before it returns.
-    pub fn new(file: PathBuf, setup: Setup, publish: impl Fn(Catalog, SiteGraph) + Send + 'static) -> Self {
+    pub fn new(file: PathBuf, setup: Setup, publish: impl FnMut(Catalog) + Send + 'static) -> Self {
         let file = SurveyFile::new(file);
         let mut keeper = Self {
             crawler: Crawler::new(file.load_or_start_anew(), setup.policy.clone()),
@@ -186,9 +186,7 @@ impl Keeper {
 
     fn review(&mut self) {
         let started = Instant::now();
-        let catalog = self.crawler.review(now());
-        let graph = SiteGraph::new(&catalog, &self.crawler.survey);
-        (self.publish)(catalog, graph);
+        (self.publish)(self.crawler.review(now()));
         self.last_review = Stint::since(started);
     }
 

@@ -1,6 +1,9 @@
 //! A public page, as a panel would show it.
 
-use super::{NotListed, Outside};
+use std::sync::Arc;
+
+use super::body::{Body, Kind, Price};
+use super::{Edition, NotListed, Outside};
 use crate::base::clock::Seconds;
 use crate::identity::page::{Page, PageKey};
 use crate::message::directives::Directives;
@@ -10,20 +13,63 @@ pub struct Listing {
     pub page: Page,
     pub key: PageKey,
     pub first_seen: Seconds,
+    /// It was not among the pages that the catalog began with.
+    pub is_addition: bool,
     pub has_login_box: bool,
     pub text: String,
     pub description: String,
     pub image: Option<Page>,
-    pub language: Option<String>,
+    pub kind: Kind,
+    pub edition: Arc<Edition>,
+    pub published: Option<Seconds>,
+    pub price: Option<Price>,
+    pub is_sold_out: bool,
+    /// Nearly every page links to it, as to the front page, the menu and legal pages.
+    pub is_site_wide: bool,
+    /// Every page has a link to it that stands out, as to a site-wide page or one of the latest posts.
+    pub is_always_at_hand: bool,
+    pub body: Arc<Body>,
     pub directives: Directives,
     pub outside: Outside,
     /// More visitors from outside would add to what is known of it, or renew that.
     pub wants_evidence: bool,
-    /// Why it is not linked to, although it is public.
+    /// Why it is not linked to, although it is public, and even if it is pinned.
     pub withheld: Option<NotListed>,
 }
 
 impl Listing {
+    /// Why it is not linked to unless it is pinned. `None` if it may be.
+    pub fn why_not_listed(&self) -> Option<NotListed> {
+        self.withheld.or(match self.kind {
+            Kind::Archive => Some(NotListed::Archive),
+            Kind::Utility => Some(NotListed::Utility),
+            Kind::Product if self.is_sold_out => Some(NotListed::SoldOut),
+            Kind::Article | Kind::Product | Kind::Index => None,
+        })
+    }
+
+    /// What the catalog takes the page to be, in words.
+    pub fn facts(&self) -> Vec<String> {
+        let mut facts = vec![self.kind.to_string()];
+        let edition: Vec<&str> = self.edition.names().collect();
+        if !edition.is_empty() {
+            facts.push(format!("in the edition {}", edition.join(" ")));
+        }
+        let date = self.published.and_then(|time| jiff::Timestamp::from_second(time.into()).ok());
+        facts.extend(date.map(|date| format!("published on {}", date.strftime("%Y-%m-%d"))));
+        facts.extend(self.price.as_ref().map(|price| format!("priced at {price}")));
+        facts
+    }
+
+    /// Whether it is an archive by date or author, such as a blog's front page, whose entries have no subject in common.
+    pub fn is_timeline(&self) -> bool {
+        let is_number = |part: &str| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_digit());
+        let has_no_subject =
+            |part: &str| is_number(part) || matches!(part, "author" | "authors" | "archives");
+        self.kind == Kind::Archive
+            && (self.page.as_str() == "/" || self.page.path().split('/').any(has_no_subject))
+    }
+
     /// A listing of no real page, with which to try a template.
     pub fn example() -> Self {
         let page = Page::parse("/").expect("a valid path");
@@ -31,11 +77,19 @@ impl Listing {
             key: page.key(),
             page,
             first_seen: 0,
+            is_addition: false,
             has_login_box: false,
             text: "Home".into(),
             description: String::new(),
             image: None,
-            language: None,
+            kind: Kind::Article,
+            edition: Arc::default(),
+            published: None,
+            price: None,
+            is_sold_out: false,
+            is_site_wide: false,
+            is_always_at_hand: false,
+            body: Arc::default(),
             directives: Directives::default(),
             outside: Outside::Open,
             wants_evidence: false,

@@ -4,22 +4,27 @@
 //! in a [`Survey`]. A [`Catalog`] is made from a survey and never changes, so that requests can read it.
 
 mod actions;
+pub mod body;
 mod build;
 mod crawler;
 mod discover;
 mod door;
 mod due;
+mod editions;
 mod error_pages;
+#[cfg(any(test, fuzzing, feature = "bench"))]
+pub mod examples;
 mod fetch;
-mod graph;
 mod holdup;
 mod hosts;
-mod inspect;
 mod keeper;
+mod kinds;
+mod links;
 mod listing;
 mod pace;
 mod probe;
 mod reach;
+mod reading;
 pub mod robots;
 mod scope;
 mod settings;
@@ -31,7 +36,6 @@ mod survey_file;
 mod titles;
 mod verdicts;
 mod version_1;
-mod words;
 
 use std::sync::Arc;
 
@@ -43,19 +47,19 @@ use crate::identity::site_url::SiteUrl;
 pub use crawler::{Hint, MinedPages, Opener};
 pub use discover::public_url as discover_public_url;
 pub use door::{Door, Outside};
+pub use editions::Edition;
 pub use fetch::{Answer, FetchError, Fetcher, Validator, Wanted};
-pub use graph::SiteGraph;
 pub use holdup::Holdup;
 use hosts::VisitorHosts;
-pub use inspect::{outline, read_head};
 pub use keeper::{Keeper, Message, Setup};
+pub use links::{Incoming, SiteLinks};
 pub use listing::{Listing, ListingId};
 pub use probe::Probe;
+pub use reading::{outline, read_head};
 pub use scope::Scope;
 pub use settings::{Policy, Settings};
 pub use status::{NotListed, PageStatus};
 pub use survey::Survey;
-pub use words::words;
 
 #[derive(Default)]
 pub struct Catalog {
@@ -63,6 +67,7 @@ pub struct Catalog {
     pub progress: Progress,
     pub door: Door,
     pub hosts: VisitorHosts,
+    pub links: SiteLinks,
     /// Pages that were fetched and are not public, or that the catalog may not fetch.
     pub turned_away: Vec<Page>,
     /// How many pages the catalog gets, and a visitor was refused.
@@ -118,16 +123,12 @@ impl Catalog {
         &self.listings[id.index()]
     }
 
-    pub fn numbered_listings(&self) -> impl Iterator<Item = (ListingId, &Listing)> {
-        (0..).map(ListingId::at).zip(&self.listings)
-    }
-
     pub fn listings(&self) -> &[Listing] {
         &self.listings
     }
 
     pub fn listed_pages(&self) -> usize {
-        self.listings.iter().filter(|listing| listing.withheld.is_none()).count()
+        self.listings.iter().filter(|listing| listing.why_not_listed().is_none()).count()
     }
 
     /// [`Self::why_not_listed`] for every page that the catalog has heard of.
@@ -139,7 +140,7 @@ impl Catalog {
     pub fn why_not_listed(&self, page: PageKey) -> Option<NotListed> {
         match self.status(page) {
             Some(PageStatus::Public(listing) | PageStatus::MovedTo(listing)) => {
-                self.listing(listing).withheld
+                self.listing(listing).why_not_listed()
             }
             Some(PageStatus::Not(reason)) => Some(reason),
             None => Some(NotListed::Unlinked),

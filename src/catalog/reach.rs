@@ -6,6 +6,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::Policy;
 use super::actions::looks_like_action;
+use super::body::Term;
 use super::robots::Robots;
 use super::survey::{Content, Finding, MAX_PAGES, Survey, SurveyedPage};
 use crate::base::clock::Seconds;
@@ -21,7 +22,7 @@ const LINK_STEP: u32 = 50;
 const OUT_OF_RANGE: u32 = u32::MAX;
 /// It follows `rel=next` past no more pages in a row that add nothing to the one before.
 const MAX_DULL_PAGES: u8 = 10;
-const MIN_NEW_KEYWORDS: usize = 4;
+const MIN_NEW_TERMS: usize = 4;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Reach {
@@ -144,7 +145,8 @@ impl<'a> Walk<'a> {
                     self.arrive(next.key(), Way { after: Some((index, dull_pages)), ..further(cost) });
                 }
                 let cost = if crawl && !content.directives.nofollow { LINK_STEP } else { OUT_OF_RANGE };
-                for &link in &content.links {
+                let next: Vec<PageKey> = content.next.iter().map(Page::key).collect();
+                for link in content.links().filter(|link| !next.contains(link)) {
                     self.arrive(link, further(cost));
                 }
             }
@@ -156,14 +158,15 @@ impl<'a> Walk<'a> {
     /// A manual's chapters and an archive's pages do. The months of an empty calendar do not.
     fn adds_to(&self, content: &Content, previous: usize) -> bool {
         let Some(previous) = self.survey.pages[previous].content() else { return true };
-        let new_keywords = content.keywords.iter().filter(|word| !previous.keywords.contains(word));
+        let known: HashSet<Term> = previous.body.terms.text.iter().map(|counted| counted.term()).collect();
+        let new_terms = content.body.terms.text.iter().filter(|counted| !known.contains(&counted.term()));
         let has_new_link = || {
-            let known: HashSet<&PageKey> = previous.links.iter().collect();
+            let known: HashSet<PageKey> = previous.links().collect();
             let is_read =
-                |link| self.survey.pages.get(link).is_some_and(|entry: &SurveyedPage| entry.is_vouched_for);
-            content.links.iter().any(|link| !known.contains(link) && is_read(link))
+                |link| self.survey.pages.get(&link).is_some_and(|entry: &SurveyedPage| entry.is_vouched_for);
+            content.links().any(|link| !known.contains(&link) && is_read(link))
         };
-        new_keywords.count() >= MIN_NEW_KEYWORDS || has_new_link()
+        new_terms.count() >= MIN_NEW_TERMS || has_new_link()
     }
 }
 
@@ -193,7 +196,7 @@ fn adopt_twins(survey: &mut Survey, reach: &[Reach], now: Seconds) -> bool {
 /// Every link on the pages that anyone could find.
 pub(super) fn findable_links(survey: &Survey, reach: &[Reach]) -> impl Iterator<Item = PageKey> {
     let findable = survey.pages.values().zip(reach).filter(|(_, reach)| reach.is_findable());
-    findable.filter_map(|(entry, _)| entry.content()).flat_map(|content| content.links.iter().copied())
+    findable.filter_map(|(entry, _)| entry.content()).flat_map(Content::links)
 }
 
 /// `dir/index.html` for `dir/`, and the other way round.

@@ -52,6 +52,12 @@ pub enum NotListed {
     ClosedToOutsiders,
     #[error("it only says that there is no such page")]
     ErrorPage,
+    #[error("it is an archive: a list of posts or products by tag, author, category or date")]
+    Archive,
+    #[error("it is not there to be read, like a search, account, attachment or talk page")]
+    Utility,
+    #[error("it is a product that is sold out")]
+    SoldOut,
 }
 
 impl PageStatus {
@@ -94,6 +100,7 @@ impl NotListed {
                  Otherwise it is listed once two public networks have had it without credentials."
             }
             Self::ClosedToOutsiders => "That is right for a private page. Otherwise see that server's rules.",
+            Self::Archive | Self::Utility | Self::SoldOut => "To link to it anyway, add it to panel.pinned.",
             Self::Excluded => "Change those patterns.",
             Self::Untitled => "Give pages a <title>.",
             Self::OptedOut => "Remove its X-Awars header or awars meta tag.",

@@ -2,10 +2,12 @@
 
 use std::collections::BTreeMap;
 use std::hash::BuildHasher;
+use std::sync::Arc;
 
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
+use super::body::{Body, Kind, Price};
 use super::door::{Door, DoorFinding};
 use super::due::Due;
 use super::fetch::Validator;
@@ -23,7 +25,7 @@ use crate::message::directives::Directives;
 pub const MAX_ALIAS_HOPS: usize = 8;
 pub const MAX_PAGES: usize = 400_000;
 /// Past this size, only the pages that a sitemap or the owner names are added.
-pub const MAX_BYTES: usize = 256 << 20;
+pub const MAX_BYTES: usize = 400 << 20;
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Survey {
@@ -38,6 +40,8 @@ pub struct Survey {
     pub(super) sightings: Sightings,
     pub(super) door: Door,
     pub(super) hosts: VisitorHosts,
+    /// Every page that was known has been fetched at some time, so any other is an addition.
+    pub(super) has_been_complete: bool,
 }
 
 impl Stored for Survey {
@@ -66,6 +70,8 @@ pub(super) struct SurveyedPage {
     /// A digest of the date that its sitemap gives it.
     pub last_modified: u32,
     pub first_seen: Seconds,
+    /// It was not among the pages that the catalog began with.
+    pub is_addition: bool,
     pub checked: Seconds,
     pub due: Due,
     /// Fetches in a row that gave no verdict, and when the first of them was.
@@ -116,11 +122,31 @@ pub(super) struct Content {
     pub is_locked: bool,
     /// It only says that there is no such page.
     pub is_error_page: bool,
-    /// Same-site links that make a page findable.
-    pub links: Vec<PageKey>,
+    /// The pages that it names with `rel=next`.
     pub next: Vec<Page>,
-    /// Digests of the words that its paragraphs use most, the commonest first.
-    pub keywords: Vec<u32>,
+    pub translations: Vec<Translation>,
+    /// What its markup says that it is.
+    pub declared_kind: Option<Kind>,
+    pub published: Option<Seconds>,
+    pub price: Option<Price>,
+    pub is_sold_out: bool,
+    pub own_text: OwnText,
+    pub body: Arc<Body>,
+}
+
+/// What an `hreflang` link says.
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Translation {
+    pub tag: String,
+    pub page: PageKey,
+}
+
+/// The text that is neither a list nor marked as a part of the template.
+#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(super) struct OwnText {
+    pub bytes: u32,
+    /// The digest and the length of each of its first and last blocks, which other pages may have too.
+    pub outer_blocks: Vec<(u32, u16)>,
 }
 
 impl Finding {
@@ -141,6 +167,11 @@ impl Finding {
 }
 
 impl Content {
+    /// The pages that it makes findable.
+    pub fn links(&self) -> impl Iterator<Item = PageKey> {
+        self.body.links.iter().map(|link| link.target)
+    }
+
     /// A digest of what decides whether a page is listed, and under which title.
     pub fn outline(&self) -> u32 {
         outline(&self.title, self.directives, self.password_forms)
@@ -161,6 +192,7 @@ impl SurveyedPage {
             at_door: None,
             last_modified: 0,
             first_seen: now,
+            is_addition: false,
             checked: 0,
             due: Due::Untried,
             failures: 0,
@@ -171,7 +203,7 @@ impl SurveyedPage {
 
     /// About how much memory it takes.
     pub fn bytes(&self) -> usize {
-        let content = self.content().map_or(0, |content| 800 + content.links.len() * size_of::<PageKey>());
+        let content = self.content().map_or(0, |content| 1000 + content.body.bytes());
         size_of::<Self>() + self.page.as_str().len() + content
     }
 
@@ -197,7 +229,10 @@ impl Survey {
         match self.pages.entry(page.key()) {
             indexmap::map::Entry::Occupied(entry) => Some(entry.into_mut()),
             indexmap::map::Entry::Vacant(entry) => {
-                has_room.then(|| entry.insert(SurveyedPage::new(page.clone(), now)))
+                let is_addition = self.has_been_complete;
+                has_room.then(|| {
+                    entry.insert(SurveyedPage { is_addition, ..SurveyedPage::new(page.clone(), now) })
+                })
             }
         }
     }

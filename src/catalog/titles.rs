@@ -4,9 +4,11 @@ use std::cmp::Reverse;
 
 use foldhash::HashMap;
 
-use super::survey::Content;
+use super::Edition;
+use super::kinds::Subject;
+use crate::identity::folders::folders;
 
-const SEPARATORS: [&str; 13] = [
+pub(super) const SEPARATORS: [&str; 13] = [
     " - ",
     " \u{2013} ",
     " \u{2014} ",
@@ -22,37 +24,88 @@ const SEPARATORS: [&str; 13] = [
     ": ",
 ];
 const MAX_TEXT_CHARS: usize = 120;
+/// Fewer titles with one ending are no section.
+const MIN_SECTION_PAGES: usize = 3;
 
 /// The link text of each page, empty if it has none.
-pub(super) fn link_texts(pages: &[&Content]) -> Vec<String> {
-    let mut by_language: HashMap<Option<&str>, Vec<&str>> = HashMap::default();
+pub(super) fn link_texts(pages: &[Subject]) -> Vec<String> {
+    let mut by_edition: HashMap<&Edition, Vec<&str>> = HashMap::default();
     for page in pages {
-        by_language.entry(page.language.as_deref()).or_default().push(&page.title);
+        by_edition.entry(page.edition).or_default().push(&page.content.title);
     }
-    let site_wide = Affix::learn(&pages.iter().map(|page| &*page.title).collect::<Vec<_>>());
+    let site_wide = Affix::learn(&pages.iter().map(|page| &*page.content.title).collect::<Vec<_>>());
     let affixes: HashMap<_, _> =
-        by_language.iter().map(|(language, titles)| (*language, Affix::learn(titles))).collect();
-    let bare = |page: &&Content| -> String {
-        let own = affixes[&page.language.as_deref()];
-        [own, site_wide]
-            .iter()
-            .flatten()
-            .find_map(|affix| affix.strip(&page.title))
-            .unwrap_or(&page.title)
-            .to_owned()
-    };
-    let titles: Vec<String> = pages.iter().map(bare).collect();
-    let title_counts = tally(titles.iter().zip(pages).map(|(title, page)| (title, &page.language)));
-    let heading_counts = tally(pages.iter().flat_map(|page| &page.headings));
-    let choose = |(title, page): (&String, &&Content)| {
+        by_edition.iter().map(|(edition, titles)| (*edition, Affix::learn(titles))).collect();
+    let mut titles: Vec<&str> = Vec::with_capacity(pages.len());
+    for page in pages {
+        let title = &page.content.title;
+        let known = [affixes[&**page.edition], site_wide];
+        titles.push(known.iter().flatten().find_map(|affix| affix.strip(title)).unwrap_or(title));
+    }
+    let titles = without_section_names(pages, &titles);
+    let title_counts = tally(titles.iter().zip(pages).map(|(title, page)| (title, page.edition)));
+    let heading_counts = tally(
+        pages.iter().flat_map(|page| page.content.headings.iter().map(|heading| (heading, page.edition))),
+    );
+    let choose = |(title, page): (&&str, &Subject)| {
         // A heading that other pages have too is the site's name or logo.
-        let heading = page.headings.iter().find(|heading| {
-            heading_counts[heading] == 1 && Some(heading.as_str()) != site_wide.map(Affix::name)
+        let heading = page.content.headings.iter().find(|heading| {
+            heading_counts[&(*heading, page.edition)] == 1
+                && Some(heading.as_str()) != site_wide.map(Affix::name)
         });
-        let is_poor = is_slug(title) || title_counts[&(title, &page.language)] > 1;
-        shorten(heading.filter(|_| is_poor).unwrap_or(title), MAX_TEXT_CHARS)
+        let is_poor = is_slug(title) || title_counts[&(title, page.edition)] > 1;
+        shorten(heading.filter(|_| is_poor).map_or(title, |heading| heading), MAX_TEXT_CHARS)
     };
     titles.iter().zip(pages).map(choose).collect()
+}
+
+/// Cuts an ending that most titles in a folder share, or that several share and their headings lack.
+fn without_section_names<'a>(pages: &[Subject], titles: &[&'a str]) -> Vec<&'a str> {
+    let folders = folders(&pages.iter().map(|page| page.page.as_str()).collect::<Vec<_>>());
+    let folder_sizes = tally(folders.iter());
+    let endings = || {
+        titles
+            .iter()
+            .zip(&folders)
+            .flat_map(|(title, folder)| suffixes(title).map(move |ending| (folder, ending)))
+    };
+    let in_folder = tally(endings());
+    let in_site = tally(endings().map(|(_, ending)| ending));
+    let cut = |index: usize| -> &'a str {
+        let title = titles[index];
+        let folder = &folders[index];
+        let is_section_name = |ending: &&str| {
+            let shared = in_folder[&(folder, *ending)];
+            let is_heading = |heading: &String| title.strip_suffix(ending) == Some(heading);
+            shared >= MIN_SECTION_PAGES && shared * 2 > folder_sizes[folder]
+                || in_site[ending] >= MIN_SECTION_PAGES
+                    && pages[index].content.headings.iter().any(is_heading)
+        };
+        let longest = suffixes(title)
+            .filter(is_section_name)
+            .map(str::len)
+            .filter(|&length| length < title.len())
+            .max();
+        &title[..title.len() - longest.unwrap_or(0)]
+    };
+    let short: Vec<&str> = (0..titles.len()).map(cut).collect();
+    // Where two sections have a page of one name, the ending is what tells them apart.
+    let counts = tally(short.iter().zip(pages).map(|(title, page)| (title, page.edition)));
+    let is_distinct = |index: usize| counts[&(&short[index], pages[index].edition)] == 1;
+    (0..titles.len()).map(|index| if is_distinct(index) { short[index] } else { titles[index] }).collect()
+}
+
+/// Each separator of a title, with all that follows it.
+fn suffixes(title: &str) -> impl Iterator<Item = &str> {
+    cuts(title).map(|(at, _)| &title[at..])
+}
+
+/// Each separator of a title, with its offset. One pass over the title is much faster than one for each separator.
+fn cuts(title: &str) -> impl Iterator<Item = (usize, &str)> {
+    let starts = title.match_indices([' ', ':', '\u{ff5c}']).map(|(at, _)| at);
+    starts.filter_map(|at| {
+        Some((at, *SEPARATORS.iter().find(|&separator| title[at..].starts_with(separator))?))
+    })
 }
 
 /// The site's name with its separator, as it stands at one end of most titles.
@@ -65,9 +118,7 @@ enum Affix<'a> {
 impl<'a> Affix<'a> {
     /// Only one end is cut, since a series of articles also shares its first words.
     fn learn(titles: &[&'a str]) -> Option<Self> {
-        let cuts =
-            |title: &'a str| SEPARATORS.iter().flat_map(move |separator| title.match_indices(separator));
-        let suffixes = titles.iter().flat_map(|title| cuts(title).map(move |(at, _)| &title[at..]));
+        let suffixes = titles.iter().flat_map(|title| suffixes(title));
         let prefixes = titles
             .iter()
             .flat_map(|title| cuts(title).map(move |(at, separator)| &title[..at + separator.len()]));
@@ -131,14 +182,32 @@ pub(super) fn shorten(text: &str, max_chars: usize) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::catalog::survey::Content;
+    use crate::identity::page::Page;
 
-    /// Each page is its title, then its headings, separated by `#`.
+    /// Each page is its title, then its headings, separated by `#`. It may start with its folder and `@`.
     fn texts(pages: &[&str]) -> Vec<String> {
-        let content = |page: &&str| {
-            let mut parts = page.split('#').map(String::from);
-            Content { title: parts.next().unwrap(), headings: parts.collect(), ..Content::default() }
+        let read = |(text, number): (&&str, u32)| {
+            let (folder, text) = text.split_once('@').unwrap_or(("", text));
+            let mut parts = text.split('#').map(String::from);
+            let content =
+                Content { title: parts.next().unwrap(), headings: parts.collect(), ..Content::default() };
+            (format!("{folder}/{number}").parse().unwrap(), content)
         };
-        link_texts(&pages.iter().map(content).collect::<Vec<_>>().iter().collect::<Vec<_>>())
+        let pages: Vec<(Page, Content)> = pages.iter().zip(0..).map(read).collect();
+        let edition = &Default::default();
+        link_texts(
+            &pages.iter().map(|(page, content)| Subject { page, content, edition }).collect::<Vec<_>>(),
+        )
+    }
+
+    #[test]
+    fn a_section_name_goes_unless_it_tells_two_pages_apart() {
+        let guides = ["/g@Tea | Guides | Acme", "/g@Pots | Guides | Acme", "/g@Start | Guides | Acme"];
+        let news = ["Open - News | Acme#Open", "Shut - News | Acme#Shut", "Start - News | Acme#Start"];
+        let others = ["Tea - Green | Acme", "Map | Acme", "Jobs | Acme", "Help | Acme"];
+        let expected = ["Tea", "Pots", "Start | Guides", "Open", "Shut", "Start - News", "Tea - Green"];
+        assert_eq!(texts(&[&guides[..], &news, &others].concat())[..7], expected);
     }
 
     #[test]

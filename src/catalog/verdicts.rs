@@ -1,8 +1,11 @@
 //! Judges each surveyed page by the three rules for a public page, and finds the site's aliases.
 
+use std::sync::Arc;
+
 use foldhash::HashMap;
 
 use super::Policy;
+use super::editions::{Edition, editions};
 use super::reach::{Reach, index_twin};
 use super::status::NotListed;
 use super::survey::{Content, Finding, MAX_ALIAS_HOPS, Survey, SurveyedPage};
@@ -21,15 +24,26 @@ pub(super) enum Verdict {
     Not(NotListed),
 }
 
-/// The verdict on each of the survey's pages.
-pub(super) fn judge_all(survey: &Survey, reach: &[Reach], policy: &Policy, now: Seconds) -> Vec<Verdict> {
+/// The verdict on each of the survey's pages, and the edition of each public one.
+pub(super) fn judge_all(
+    survey: &Survey,
+    reach: &[Reach],
+    policy: &Policy,
+    now: Seconds,
+) -> (Vec<Verdict>, Editions) {
     let judge = Judge { survey, policy, login_box: site_wide_password_forms(survey), now };
     let pages = survey.pages.values().zip(reach);
     let mut verdicts: Vec<Verdict> = pages.map(|(entry, &reach)| judge.verdict(entry, reach)).collect();
-    apply_canonical_links(survey, &mut verdicts);
+    let (places, public): (Vec<usize>, Vec<_>) =
+        public_pages(survey, &verdicts).map(|(index, page, content)| (index, (page, content))).unzip();
+    let editions = places.into_iter().zip(editions(&public)).collect();
+    apply_canonical_links(survey, &editions, &mut verdicts);
     merge_duplicates(survey, &mut verdicts);
-    verdicts
+    (verdicts, editions)
 }
+
+/// By a page's place in the survey.
+pub(super) type Editions = HashMap<usize, Arc<Edition>>;
 
 struct Judge<'a> {
     survey: &'a Survey,
@@ -135,8 +149,8 @@ pub(super) fn destination(verdicts: &[Verdict], index: usize) -> Option<usize> {
 }
 
 /// A canonical link that leads nowhere, back to the page, or from every page to the front page is
-/// the site's mistake, and is ignored.
-fn apply_canonical_links(survey: &Survey, verdicts: &mut [Verdict]) {
+/// the site's mistake, and is ignored. So is one to another edition, since readers stay in theirs.
+fn apply_canonical_links(survey: &Survey, editions: &Editions, verdicts: &mut [Verdict]) {
     let front = front_page(survey);
     for (index, _, content) in public_pages(survey, verdicts).collect::<Vec<_>>() {
         let Some(named) = content.canonical.as_ref().and_then(|page| survey.pages.get_index_of(&page.key()))
@@ -154,7 +168,9 @@ fn apply_canonical_links(survey: &Survey, verdicts: &mut [Verdict]) {
                 Verdict::Not(reason @ (NotListed::Noindex | NotListed::PasswordForm | NotListed::Disallowed)),
                 _,
             ) => Verdict::Not(reason),
-            (_, Some(end)) if !is_mistake(end) => Verdict::SameAs(end),
+            (_, Some(end)) if !is_mistake(end) && !editions[&index].is_apart_from(&editions[&end]) => {
+                Verdict::SameAs(end)
+            }
             _ => Verdict::Public,
         };
     }

@@ -1,10 +1,13 @@
 //! The survey as version 1 stored it. These types never change.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use serde::Deserialize;
 
+use super::body::{Body, Link, Role, Term, TermCount};
 use super::due::Due;
+use super::reading::Analyser;
 use super::{NotListed, survey};
 use crate::base::clock::Seconds;
 use crate::identity::page::{Page, PageKey};
@@ -114,46 +117,57 @@ impl From<SurveyedPage> for survey::SurveyedPage {
         // Version 1 did not tell a page's own lock from a login box.
         let has_password =
             matches!(&old.finding, Some(Finding::Html(content)) if content.password_forms.is_some());
+        // Nor did it keep a page's kind or most of its text, so each is read again.
+        let due =
+            if matches!(old.finding, Some(Finding::Html(_))) { Due::At(old.checked) } else { due(old.due) };
         Self {
             // One click was enough then, which need not count for a page that was never fetched.
             is_vouched_for: old.visited && old.finding.is_some(),
-            finding: old.finding.map(Into::into),
+            finding: old.finding.map(|finding| finding.upgraded(&old.page)),
             checked: old.checked,
-            due: if has_password { Due::Soon } else { due(old.due) },
+            due: if has_password { Due::Soon } else { due },
             failures: old.failures,
             ..Self::new(old.page, old.first_seen)
         }
     }
 }
 
-impl From<Finding> for survey::Finding {
-    fn from(old: Finding) -> Self {
-        match old {
-            Finding::Html(content) => Self::Html(Box::new((*content).into())),
-            Finding::Redirect(target) => Self::Redirect(target),
-            Finding::Refused(Refusal::Status(status)) => Self::Refused(NotListed::Status(status)),
-            Finding::Refused(_) => Self::Refused(NotListed::NotHtml),
+impl Finding {
+    fn upgraded(self, page: &Page) -> survey::Finding {
+        match self {
+            Self::Html(content) => survey::Finding::Html(Box::new(content.upgraded(page))),
+            Self::Redirect(target) => survey::Finding::Redirect(target),
+            Self::Refused(Refusal::Status(status)) => survey::Finding::Refused(NotListed::Status(status)),
+            Self::Refused(_) => survey::Finding::Refused(NotListed::NotHtml),
         }
     }
 }
 
-impl From<Content> for survey::Content {
-    fn from(old: Content) -> Self {
-        let Directives { noindex, nofollow, no_panel, no_list } = old.directives;
-        Self {
-            title: old.title,
-            headings: old.headings,
-            description: old.description,
-            image: old.image,
-            language: old.language,
-            canonical: old.canonical,
+impl Content {
+    fn upgraded(self, page: &Page) -> survey::Content {
+        let Directives { noindex, nofollow, no_panel, no_list } = self.directives;
+        let mut terms = Analyser::new(self.language.as_deref()).terms(page, &self.title, "");
+        // A keyword was the digest of a whole word, which is a term wherever the word is its own stem.
+        let keywords =
+            self.keywords.into_iter().map(Term::from_digest).filter(|term| !terms.title.contains(term));
+        terms.text.extend(keywords.map(|term| TermCount::new(term, 1)));
+        let next: Vec<PageKey> = self.next.iter().map(Page::key).collect();
+        let listed =
+            self.links.iter().filter(|link| !next.contains(link)).map(|&target| (target, Role::Listed));
+        let links = listed.chain(next.iter().map(|&target| (target, Role::Paging)));
+        let links = links.map(|(target, role)| Link { target, role, listed_bytes: 0 });
+        survey::Content {
+            title: self.title,
+            headings: self.headings,
+            description: self.description,
+            image: self.image,
+            language: self.language,
+            canonical: self.canonical,
             directives: directives::Directives { noindex, nofollow, no_panel, no_list, no_transform: false },
-            password_forms: old.password_forms,
-            is_locked: false,
-            is_error_page: false,
-            links: old.links,
-            next: old.next,
-            keywords: old.keywords,
+            password_forms: self.password_forms,
+            next: self.next,
+            body: Arc::new(Body::new(terms, links.collect())),
+            ..survey::Content::default()
         }
     }
 }
@@ -195,6 +209,6 @@ mod tests {
         }
         let tea = catalog.listing(catalog.listing_of(PageKey::of("/tea")).unwrap());
         assert_eq!((&*tea.text, &*tea.description), ("Tea", "Green and black"));
-        assert_eq!((&tea.image, tea.language.as_deref()), (&Page::parse("/tea.png"), Some("de")));
+        assert_eq!((&tea.image, tea.edition.language.as_deref()), (&Page::parse("/tea.png"), Some("de")));
     }
 }

@@ -170,7 +170,8 @@ impl<W: Write> Explanation<'_, W> {
             "Recommended: it may be, as \"{}\" at {}. Anyone could find it, and it is open to them.",
             listing.text, listing.page
         )?;
-        if recommender.structure.is_site_wide(id) && !self.settings.site_wide_links {
+        writeln!(self.out, "  It is {}.", listing.facts().join(", "))?;
+        if listing.is_site_wide && !self.settings.site_wide_links {
             writeln!(
                 self.out,
                 "  But nearly every page links to it, so panels leave it out. Set panel.site_wide_links = true, or pin it."

@@ -11,9 +11,8 @@ use serde::Serialize;
 use super::{Files, stdout};
 use crate::base::clock::now;
 use crate::base::store;
-use crate::catalog::{Catalog, SiteGraph, Survey};
-use crate::recommend::RelatedCatalog;
-use crate::recommend::{LinkQuery, Recommender};
+use crate::catalog::{Catalog, Survey};
+use crate::recommend::{LinkQuery, Recommender, Relater};
 use crate::visits::VisitSoFar;
 use crate::visits::effect::{Comparison, Counts, Effect, MIN_VISITS};
 
@@ -56,16 +55,17 @@ impl Report {
         let effect = store::load::<Effect>(&data_dir.effect())?.unwrap_or_default().of_fleet(data_dir)?;
         let mut survey: Survey = store::load(&data_dir.catalog())?.unwrap_or_default();
         let catalog = Catalog::from_survey(&mut survey, &config.catalog_policy(), now());
-        let graph = SiteGraph::new(&catalog, &survey);
         let model = Arc::new(store::load(&data_dir.model())?.unwrap_or_default());
-        let recommender = Recommender::new(model, RelatedCatalog::new(catalog, &graph), now());
+        let recommender = Recommender::new(model, Relater::load(&data_dir.related()).relate(catalog), now());
         let catalog = &recommender.catalog;
         let settings = config.link_settings();
 
         let mut recommended = HashSet::default();
         let mut links = 0;
         let mut links_not_on_page = 0;
-        for (listing, on_page) in catalog.listings().iter().zip(graph.links.iter()) {
+        for listing in catalog.listings() {
+            let on_page: HashSet<_> =
+                listing.body.links.iter().filter_map(|link| catalog.listing_of(link.target)).collect();
             let visit = VisitSoFar::default();
             for link in recommender.links(LinkQuery {
                 page: listing.key,

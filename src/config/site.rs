@@ -97,6 +97,7 @@ impl SiteConfig {
             count: self.panel.links,
             pinned: self.panel.pinned.iter().map(|page| page.key()).collect(),
             site_wide_links: self.panel.site_wide_links,
+            max_age: self.panel.max_age.map(|age| age.0),
             engine: self.mining.engine,
         }
     }

@@ -3,6 +3,7 @@
 
 pub mod folders;
 pub mod hosts;
+pub mod language;
 pub mod network;
 pub mod page;
 pub mod patterns;

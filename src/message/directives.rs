@@ -62,13 +62,6 @@ impl Directives {
     }
 }
 
-/// The primary subtag of a `lang` attribute, such as `pt` for `pt-BR`.
-pub fn primary_language(tag: &str) -> Option<String> {
-    let primary = tag.trim().split(['-', '_']).next()?;
-    let valid = (2..=3).contains(&primary.len()) && primary.bytes().all(|byte| byte.is_ascii_alphabetic());
-    valid.then(|| primary.to_ascii_lowercase())
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;

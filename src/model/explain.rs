@@ -31,6 +31,16 @@ impl Model {
         }
     }
 
+    /// Like [`Self::evidence`], but only the weightiest part of it.
+    pub fn main_evidence(&self, engine: Engine, trail: &Trail, page: u32) -> String {
+        match (engine, self.rules(engine), &self.blend) {
+            (Engine::Blend, Some(rules), Some(blend)) => {
+                blend.explain(rules, trail, page).into_iter().next().map(|(kind, _)| kind).unwrap_or_default()
+            }
+            _ => self.evidence(engine, trail, page),
+        }
+    }
+
     /// What makes `engine` recommend `page` after `trail`.
     pub fn evidence(&self, engine: Engine, trail: &Trail, page: u32) -> String {
         match (engine, self.rules(engine), &self.blend) {

@@ -2,7 +2,7 @@
 
 pub const ENGLISH: &str = "Recommended pages";
 
-/// Takes a primary language subtag.
+/// Takes a [`written_language`](crate::identity::language::written_language).
 pub fn translated(language: &str) -> Option<&'static str> {
     Some(match language {
         "en" => ENGLISH,
@@ -37,6 +37,7 @@ pub fn translated(language: &str) -> Option<&'static str> {
         "uk" => "Рекомендовані сторінки",
         "vi" => "Trang được đề xuất",
         "zh" => "推荐页面",
+        "zh-Hant" => "推薦頁面",
         _ => return None,
     })
 }

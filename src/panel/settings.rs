@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use serde::Deserialize;
 
-use crate::base::values::{at_least, list, optional};
+use crate::base::values::{Age, at_least, list, optional};
 use crate::identity::page::Page;
 use crate::identity::patterns::Patterns;
 use crate::rewrite::{Placement, Position};
@@ -30,6 +30,8 @@ pub struct Settings {
     #[serde(deserialize_with = "list")]
     pub pinned: Vec<Page>,
     pub site_wide_links: bool,
+    #[serde(deserialize_with = "optional")]
+    pub max_age: Option<Age>,
 }
 
 impl Default for Settings {
@@ -49,6 +51,7 @@ impl Default for Settings {
             never_list: Patterns::default(),
             pinned: Vec::new(),
             site_wide_links: false,
+            max_age: None,
         }
     }
 }

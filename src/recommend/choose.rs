@@ -1,17 +1,24 @@
-//! Chooses the links of one panel, and says why each is there.
+//! Fills the places of one panel from the ranking.
 
+use super::rank::Ranked;
+use super::relate::Relation;
 use super::{ModelPage, Recommender, Settings};
-use crate::catalog::{Catalog, ListingId, Outside};
+use crate::catalog::{Edition, ListingId, Outside};
 use crate::identity::page::PageKey;
-use crate::model::{Engine, Query, Trail};
+use crate::model::{Engine, Trail};
 use crate::visits::VisitSoFar;
 
 /// The model sees this many of a visit's latest pages, which bounds the work.
 const RECENT_PAGES: usize = 10;
-/// Once a page has this many visits, its panel is no longer filled up from the site's structure.
-const WELL_KNOWN: u32 = 10;
-/// The model is asked for this many more links than are needed, since some may have the same text.
-const SPARE_LINKS: usize = 3;
+/// A panel has no more links to one series, unless its own page is in that series or readers ask for more.
+const MAX_OF_SERIES: usize = 2;
+/// Without this limit on incidental links, the site's most popular pages would fill every panel.
+const MAX_INCIDENTAL_SHARE: f32 = 0.4;
+/// A smaller panel has no place to spare for a new page.
+const MIN_PLACES_FOR_TRIAL: usize = 3;
+/// A post that nothing else goes with gets this many of the newest posts.
+const NEWEST_POSTS: usize = 3;
+const MAX_NEWEST_TRIED: usize = 100;
 
 /// The page and the visit that links are wanted for.
 #[derive(Clone, Copy)]
@@ -26,71 +33,57 @@ pub struct LinkQuery<'a> {
 }
 
 impl Recommender {
-    /// Pinned pages, then the model's best, then those that the site's structure suggests.
-    pub fn links(
-        &self,
-        LinkQuery { page, visit, language, is_forwarded, settings }: LinkQuery,
-    ) -> Vec<ListingId> {
-        let catalog = &*self.catalog;
-        let count = settings.count;
-        let engine = self.engine(settings);
-        let current = catalog.listing_of(page);
-        let language = current.map_or(language, |current| catalog.listing(current).language.as_deref());
+    /// The pinned pages, and then the best of the ranking.
+    pub fn links(&self, query: LinkQuery) -> Vec<ListingId> {
+        let count = query.settings.count;
+        let engine = self.engine(query.settings);
+        let recent = self.recent_pages(query);
+        let current = self.catalog.listing_of(query.page);
+        let may_be_given = self.filter(query);
+        let trail = Trail { pages: &recent, dwell: query.visit.dwell };
+        let candidates = self.candidates(engine, count, current, &trail, &may_be_given);
+        let is_wanted =
+            |id| may_be_given(id) && !candidates.get(&id).is_some_and(|merits| merits.is_navigation);
+        let ranking = self.ranking(engine, current, &candidates);
+        let ranked = || ranking.iter().filter(|entry| may_be_given(entry.id));
 
-        let suits_reader = |&id: &ListingId| {
-            let listing = catalog.listing(id);
-            let is_seen = current == Some(id) || visit.pages.contains(&listing.key);
-            let is_open = !is_forwarded || listing.outside == Outside::Open;
-            is_open
-                && !is_seen
-                && language.zip(listing.language.as_deref()).is_none_or(|(own, other)| own == other)
-        };
-        let is_useful = |id: &ListingId| {
-            suits_reader(id) && (settings.site_wide_links || !self.structure.is_site_wide(*id))
-        };
-        let target = |page: ModelPage| self.targets[page as usize].filter(is_useful);
-
-        let recent = self.recent_pages(page, visit);
-        let trail = Trail { pages: &recent, dwell: visit.dwell };
-        let query = Query { engine, top: count + SPARE_LINKS, no_filler: true };
-        let mined = self.model.recommend(query, &trail, |page| target(page).is_some());
-        let related = match current {
-            Some(current) if engine == Engine::Blend => self.structure.related(current),
-            _ => &[],
-        };
-
-        let pinned = settings.pinned.iter().filter_map(|&page| catalog.listing_of(page)).filter(suits_reader);
-        let mut learned = mined.iter().filter_map(|found| target(found.page));
-        let newcomers = related.iter().copied().take(count).filter(|id| self.is_newcomer[id.index()]);
-        let mut panel = Selection { catalog, current, links: Vec::with_capacity(count) };
-        panel.fill(pinned, count);
-        // In a panel of three links or more, a new page may have the last place.
-        panel.fill(&mut learned, if count > 2 { count - 1 } else { count });
-        panel.fill(newcomers.filter(is_useful).take(1), count);
-        panel.fill(learned, count);
-        if self.visits(page) < WELL_KNOWN || mined.is_empty() {
-            panel.fill(related.iter().copied().filter(is_useful), count);
+        let mut panel = Selection { recommender: self, current, count, links: Vec::with_capacity(count) };
+        let pinned = query.settings.pinned.iter().filter_map(|&page| self.catalog.listing_of(page));
+        let may_be_pinned = self.pin_filter(query);
+        panel.fill(pinned.filter(|&id| may_be_pinned(id)));
+        let pins = panel.links.len();
+        if engine != Engine::Blend {
+            panel.fill(ranked().map(|entry| entry.id));
+            return panel.links;
+        }
+        panel.fill_with_variety(ranked());
+        panel.fill(ranked().map(|entry| entry.id).filter(|id| candidates[id].is_learned()));
+        if count >= MIN_PLACES_FOR_TRIAL && pins < count {
+            panel.give_last_place(
+                current.and_then(|current| self.on_trial(current).find(|&id| is_wanted(id))),
+            );
+        }
+        let is_post = current.is_some_and(|current| self.traits[current.index()].age.is_some());
+        if is_post && panel.links.len() == pins {
+            let newest = self.posts.iter().copied().take(MAX_NEWEST_TRIED).filter(|&id| is_wanted(id));
+            panel.fill(newest.take(NEWEST_POSTS));
         }
         panel.links
     }
 
-    /// Says why one of [`Self::links`] is there.
-    pub fn evidence(&self, LinkQuery { page, visit, settings, .. }: LinkQuery, link: ListingId) -> String {
-        if settings.pinned.iter().any(|&pinned| self.catalog.listing_of(pinned) == Some(link)) {
-            return "pinned".into();
-        }
-        let engine = self.engine(settings);
-        let recent = self.recent_pages(page, visit);
-        let trail = Trail { pages: &recent, dwell: visit.dwell };
-        let query = Query { engine, top: 1, no_filler: true };
-        match self.model.recommend(query, &trail, |page| self.targets[page as usize] == Some(link)).pop() {
-            Some(found) => self.model.evidence(engine, &trail, found.page),
-            None => "related by the site's links and titles".into(),
-        }
+    /// The new pages that may be tried in a page's panel, the most related first.
+    fn on_trial(&self, page: ListingId) -> impl Iterator<Item = ListingId> {
+        let best = self.relatedness.of(page).next().map_or(0.0, |best| best.share);
+        let is_tried_here = move |relation: &Relation| {
+            self.traits[relation.page.index()].trial.is_some_and(|trial| {
+                relation.share >= best * trial.closeness() || relation.reasons.are_only_for_trial()
+            })
+        };
+        self.relatedness.of(page).filter(is_tried_here).map(|relation| relation.page)
     }
 
     /// The visit's latest pages, the current one last.
-    fn recent_pages(&self, page: PageKey, visit: &VisitSoFar) -> Vec<ModelPage> {
+    pub(super) fn recent_pages(&self, LinkQuery { page, visit, .. }: LinkQuery) -> Vec<ModelPage> {
         let earlier = &visit.pages[visit.pages.len().saturating_sub(RECENT_PAGES - 1)..];
         let mut recent = Vec::with_capacity(RECENT_PAGES);
         for &page in earlier.iter().chain([&page]) {
@@ -98,26 +91,105 @@ impl Recommender {
         }
         recent
     }
+
+    /// Whether this reader may be given a page that is not pinned.
+    pub(super) fn filter<'a>(&'a self, query: LinkQuery<'a>) -> impl Fn(ListingId) -> bool {
+        let may_be_pinned = self.pin_filter(query);
+        let Settings { site_wide_links, max_age, .. } = *query.settings;
+        // A page that the catalog does not know is most likely in the edition that led to it.
+        let mut visit = query.visit.pages.iter().chain([&query.page]);
+        let known = visit
+            .rfind(|&&page| self.catalog.listing_of(page).is_some())
+            .and_then(|&page| self.catalog.listing_of(page));
+        let edition = known.map(|id| &*self.catalog.listing(id).edition);
+        let edition = edition
+            .filter(|edition| query.language.is_none() || edition.language.as_deref() == query.language);
+        let unknown = Edition::default();
+        move |id| {
+            let listing = self.catalog.listing(id);
+            let is_too_old =
+                || max_age.zip(self.traits[id.index()].age).is_some_and(|(max_age, age)| age > max_age);
+            listing.why_not_listed().is_none()
+                && (site_wide_links || !listing.is_site_wide)
+                && edition.unwrap_or(&unknown).admits(&listing.edition)
+                && !is_too_old()
+                && may_be_pinned(id)
+        }
+    }
+
+    /// Whether this reader may be given a page, even if it is pinned.
+    fn pin_filter<'a>(&'a self, query: LinkQuery<'a>) -> impl Fn(ListingId) -> bool {
+        let current = self.catalog.listing_of(query.page);
+        let language = current
+            .map_or(query.language, |current| self.catalog.listing(current).edition.language.as_deref());
+        move |id| {
+            let listing = self.catalog.listing(id);
+            let is_seen = current == Some(id) || query.visit.pages.contains(&listing.key);
+            listing.withheld.is_none()
+                && (!query.is_forwarded || listing.outside == Outside::Open)
+                && !is_seen
+                && language.zip(listing.edition.language.as_deref()).is_none_or(|(own, other)| own == other)
+        }
+    }
 }
 
 /// The links chosen so far.
 struct Selection<'a> {
-    catalog: &'a Catalog,
+    recommender: &'a Recommender,
     current: Option<ListingId>,
+    count: usize,
     links: Vec<ListingId>,
 }
 
 impl Selection<'_> {
-    /// Takes candidates until there are `up_to` links. No two read the same, or read like the page itself.
-    fn fill(&mut self, mut candidates: impl Iterator<Item = ListingId>, up_to: usize) {
-        while self.links.len() < up_to
+    fn fill(&mut self, mut candidates: impl Iterator<Item = ListingId>) {
+        while self.links.len() < self.count
             && let Some(id) = candidates.next()
         {
-            let candidate = self.catalog.listing(id);
-            let reads_the_same = |&other: &ListingId| self.catalog.listing(other).text == candidate.text;
-            if candidate.withheld.is_none() && !self.links.iter().chain(&self.current).any(reads_the_same) {
+            if self.reads_differently(id) {
                 self.links.push(id);
             }
         }
+    }
+
+    /// Takes only a few links of one series, and only a few incidental ones, which go last.
+    fn fill_with_variety<'r>(&mut self, mut ranked: impl Iterator<Item = &'r Ranked>) {
+        let mut incidental: Vec<ListingId> = Vec::new();
+        let max_incidental = (self.count as f32 * MAX_INCIDENTAL_SHARE).round() as usize;
+        while self.links.len() < self.count
+            && let Some(&Ranked { id, is_incidental, .. }) = ranked.next()
+        {
+            if !is_incidental {
+                // It has earned its place anyway.
+                incidental.retain(|&other| other != id);
+            }
+            let has_place = !is_incidental || incidental.len() < max_incidental;
+            if has_place && self.reads_differently(id) && !self.has_enough_like(id) {
+                self.links.push(id);
+                incidental.extend(is_incidental.then_some(id));
+            }
+        }
+        self.links.sort_by_key(|id| incidental.contains(id));
+    }
+
+    /// Takes a page in place of the last link, unless the panel has it anyway.
+    fn give_last_place(&mut self, page: Option<ListingId>) {
+        if let Some(id) = page.filter(|&id| self.reads_differently(id) && !self.has_enough_like(id)) {
+            self.links.truncate(self.count - 1);
+            self.links.push(id);
+        }
+    }
+
+    /// No two links read the same, or read like the page itself.
+    fn reads_differently(&self, id: ListingId) -> bool {
+        let text = |id: ListingId| &self.recommender.catalog.listing(id).text;
+        !self.links.iter().chain(&self.current).any(|&other| text(other) == text(id))
+    }
+
+    fn has_enough_like(&self, id: ListingId) -> bool {
+        let traits = &self.recommender.traits;
+        let is_like = |other: &ListingId| traits[other.index()].series.is_same(traits[id.index()].series);
+        !self.current.as_ref().is_some_and(is_like)
+            && self.links.iter().filter(|other| is_like(other)).count() >= MAX_OF_SERIES
     }
 }

@@ -2,23 +2,29 @@
 //! which knows what may be shown.
 
 mod choose;
-mod structure;
-mod vocabulary;
+mod evidence;
+mod journeys;
+mod rank;
+mod relate;
+mod traits;
 
 use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use crate::base::clock::{DAY, Seconds};
+use crate::base::clock::Seconds;
 use crate::base::lists::Lists;
-use crate::catalog::{Catalog, ListingId, SiteGraph};
+use crate::catalog::{Catalog, ListingId};
 use crate::identity::page::PageKey;
 use crate::model::{Engine, Model};
 pub use choose::LinkQuery;
-use structure::Structure;
+use journeys::Journeys;
+use relate::Relatedness;
+pub use relate::Relater;
+use traits::Traits;
 
-/// For this long, a page with no history may take the last place in related pages' panels.
-const TRIAL_PERIOD: Seconds = 14 * DAY;
+/// More pages than this do not stand out.
+const MAX_AT_HAND: usize = 20;
 
 /// A page's number in the model.
 type ModelPage = u32;
@@ -29,6 +35,8 @@ pub struct Settings {
     pub count: usize,
     pub pinned: Vec<PageKey>,
     pub site_wide_links: bool,
+    /// Posts that are older than this are left out.
+    pub max_age: Option<Seconds>,
     /// The engine that mining is set to use.
     pub engine: Option<Engine>,
 }
@@ -38,33 +46,32 @@ pub struct Settings {
 pub struct Recommender {
     pub model: Arc<Model>,
     pub catalog: Arc<Catalog>,
-    pub structure: Arc<Structure>,
+    relatedness: Arc<Relatedness>,
     /// The model's pages that are not in the catalog.
     unlisted: HashMap<PageKey, ModelPage>,
     /// For each of the model's pages, the listing to link to.
     targets: Vec<Option<ListingId>>,
     /// For each listing, the model's pages: more than one if an alias was learned after mining.
     pages_of_listing: Lists<ModelPage>,
-    /// For each listing, whether it is recent and has no history.
-    is_newcomer: Vec<bool>,
+    /// For each listing.
+    traits: Vec<Traits>,
+    /// The dated articles, the newest first.
+    posts: Vec<ListingId>,
+    journeys: Journeys,
+    /// The pages that every page links to in a way that stands out.
+    at_hand: Vec<ListingId>,
 }
 
 /// A catalog with its pages related to each other, which is the costly part of a new [`Recommender`].
 pub struct RelatedCatalog {
     catalog: Arc<Catalog>,
-    structure: Arc<Structure>,
-}
-
-impl RelatedCatalog {
-    pub fn new(catalog: Catalog, graph: &SiteGraph) -> Self {
-        Self { structure: Arc::new(Structure::new(catalog.listings(), graph)), catalog: Arc::new(catalog) }
-    }
+    relatedness: Arc<Relatedness>,
 }
 
 impl Recommender {
     pub fn new(
         model: Arc<Model>,
-        RelatedCatalog { catalog, structure }: RelatedCatalog,
+        RelatedCatalog { catalog, relatedness }: RelatedCatalog,
         now: Seconds,
     ) -> Self {
         let mut unlisted = HashMap::default();
@@ -78,20 +85,40 @@ impl Recommender {
             } else {
                 unlisted.insert(key, page);
             }
-            targets.push(listing.filter(|&listing| catalog.listing(listing).withheld.is_none()));
+            targets.push(listing.filter(|&listing| catalog.listing(listing).why_not_listed().is_none()));
         }
         let pages_of_listing = Lists::grouped(catalog.listings().len(), listed.into_iter());
+        let visits = |pages: &[ModelPage]| pages.iter().map(|&page| model.pages[page as usize].1).sum();
+        let is_mined = model.provenance.sessions > 0;
         let histories = catalog.listings().iter().zip(pages_of_listing.iter());
-        let is_newcomer = histories
-            .map(|(listing, pages)| pages.is_empty() && listing.first_seen + TRIAL_PERIOD > now)
+        let mut traits: Vec<Traits> = histories
+            .map(|(listing, pages)| Traits::of(listing, is_mined.then(|| visits(pages)), now))
             .collect();
-        Self { model, catalog, structure, unlisted, targets, pages_of_listing, is_newcomer }
+        let posts = traits::order_posts(&mut traits);
+        let all = (0..catalog.listings().len()).map(ListingId::at);
+        let at_hand = all
+            .filter(|&id| catalog.listing(id).is_always_at_hand && !catalog.listing(id).is_site_wide)
+            .take(MAX_AT_HAND)
+            .collect();
+        let journeys = Journeys::new(&model, &relatedness, &pages_of_listing, &targets);
+        Self {
+            model,
+            catalog,
+            relatedness,
+            unlisted,
+            targets,
+            pages_of_listing,
+            traits,
+            posts,
+            journeys,
+            at_hand,
+        }
     }
 
     pub fn with_model(&self, model: Arc<Model>, now: Seconds) -> Self {
         Self::new(
             model,
-            RelatedCatalog { catalog: self.catalog.clone(), structure: self.structure.clone() },
+            RelatedCatalog { catalog: self.catalog.clone(), relatedness: self.relatedness.clone() },
             now,
         )
     }
@@ -101,9 +128,9 @@ impl Recommender {
         self.targets.iter().flatten().count()
     }
 
-    /// Whether the site's structure gives links, as it must until there are visits to mine.
-    pub fn has_structural_links(&self, settings: &Settings) -> bool {
-        self.engine(settings) == Engine::Blend && self.structure.relates_any_pages()
+    /// Whether the pages' own text and links give panels, as it must until there are visits to mine.
+    pub fn has_related_pages(&self, settings: &Settings) -> bool {
+        self.engine(settings) == Engine::Blend && self.relatedness.relates_any_pages()
     }
 
     /// How many of the mined visits had the page.

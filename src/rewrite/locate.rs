@@ -15,7 +15,8 @@ use lol_html::send::{Element, ElementContentHandlers, HtmlRewriter, Settings};
 use lol_html::{HandlerResult, MemorySettings, Selector};
 
 use crate::base::sync::lock;
-use crate::message::directives::{Directives, primary_language};
+use crate::identity::language::written_language;
+use crate::message::directives::Directives;
 use crate::message::fields::charset;
 use crate::message::password::is_password_field;
 
@@ -305,7 +306,7 @@ impl Findings {
         self.is_document = true;
         self.open_html += 1;
         if self.facts.language.is_none() && self.body_start.is_none() {
-            self.facts.language = element.get_attribute("lang").and_then(|tag| primary_language(&tag));
+            self.facts.language = element.get_attribute("lang").and_then(|tag| written_language(&tag));
         }
         on_end(element, shared, |findings, tag| {
             findings.open_html -= 1;

@@ -89,7 +89,7 @@ mod tests {
         };
         let (published, catalogs) = std::sync::mpsc::channel();
         let count = AtomicUsize::new(0);
-        let publish = move |_, _| {
+        let publish = move |_| {
             assert_ne!(count.fetch_add(1, Relaxed), 1, "the first catalog on the thread fails");
             let _ = published.send(());
         };

@@ -19,7 +19,7 @@ use crate::catalog::{Keeper, Message, MinedPages};
 use crate::identity::page::Page;
 use crate::model::Model;
 use crate::proxy::Peer;
-use crate::recommend::Recommender;
+use crate::recommend::{Recommender, Relater};
 use crate::visits::LiveVisits;
 
 const CATALOG_PATIENCE: Duration = Duration::from_secs(15);
@@ -66,7 +66,8 @@ async fn load_and_recheck(plan: &SitePlan, page: Option<Page>) -> Result<Arc<Pub
     published.set_model(model.clone());
 
     let publishing = published.clone();
-    let publish = move |catalog, graph| publishing.set_catalog(catalog, graph);
+    let mut relater = Relater::load(&data_dir.related());
+    let publish = move |catalog| publishing.set_catalog(relater.relate(catalog));
     let mut keeper = Keeper::new(data_dir.catalog(), plan.catalog_setup(), publish);
     if let Some(page) = page {
         keeper.receive(Message::Mined(MinedPages::of(&model)));

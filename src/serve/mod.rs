@@ -15,6 +15,7 @@ mod persistence;
 mod plan;
 #[cfg(feature = "cli")]
 pub mod process;
+mod relating;
 mod site;
 #[cfg(feature = "cli")]
 mod sites;

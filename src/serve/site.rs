@@ -14,6 +14,7 @@ use super::catalog_thread::CatalogThread;
 use super::learner::Learner;
 use super::member::Member;
 use super::persistence::Persistence;
+use super::relating::Relating;
 use super::status::Reporter;
 use super::ticker::Ticker;
 use crate::access_log::AccessLog;
@@ -68,9 +69,8 @@ impl RunningSite {
         let member = Member::join(config, &published, &control, &relay)?;
 
         let load_catalog = || {
-            let published = published.clone();
-            let publish = move |catalog, graph| published.set_catalog(catalog, graph);
-            Keeper::new(data_dir.catalog(), plan.catalog_setup(), publish)
+            let mut relating = Relating::new(data_dir.related(), published.clone());
+            Keeper::new(data_dir.catalog(), plan.catalog_setup(), move |catalog| relating.publish(catalog))
         };
         let load_model = || {
             Learner::new(

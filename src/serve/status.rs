@@ -81,7 +81,7 @@ fn judge(recommender: &Recommender, settings: &recommend::Settings) -> Option<St
             Some(Status::FrontPageRefused(reason))
         }
         (Progress::Starting, _) => None,
-        _ if recommender.has_structural_links(settings) => Some(Status::DayOne),
+        _ if recommender.has_related_pages(settings) => Some(Status::DayOne),
         _ if !model.has_advice() => Some(Status::NoHistory),
         (Progress::Fetching(_), _) => None,
         (Progress::Complete, _) => {
@@ -117,7 +117,7 @@ fn say(status: &Status) {
             reason.remedy()
         ),
         Status::DayOne => {
-            tracing::info!("panels are on, from the site's links and titles until its visits have been mined")
+            tracing::info!("panels are on, from the pages' text and links until its visits have been mined")
         }
         Status::Ready => tracing::info!("panels are on, from the site's mined visits"),
     }

@@ -19,7 +19,7 @@ pub fn far_apart() -> Origin {
 }
 
 /// One visit, `day` days into March, from its own network.
-fn visit(network: usize, day: usize, pages: &str, agent: &str) -> String {
+pub fn visit(network: usize, day: usize, pages: &str, agent: &str) -> String {
     let address = format!("{}.{}.7.1", 11 + network / 250, network % 250);
     let lines = pages.split(' ').zip(0..).map(|(page, minute)| line(&address, minute, page, 200, agent));
     lines

@@ -184,6 +184,7 @@ fn a_bad_configuration_is_named_by_file_line_and_key() {
             "\u{feff}listen = 8080\r\n[limits]\r\nidle = \"soon\"\r\n",
             "line 3, key `idle`: `soon` is not a length of time",
         ),
+        ("[panel]\nmax_age = \"6m\"", "`6m` is not an age of a day or more"),
         ("", "no origin"),
     ] {
         folder.write("proxy.toml", config);

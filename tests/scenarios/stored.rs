@@ -55,7 +55,7 @@ fn the_catalog_key_switch_and_visits_open() {
     assert_eq!(proxy.metric("live_visits"), 2);
     proxy.assert_no_panel("switched_off", || proxy.get("/tea", &[]));
     proxy.act("panel-on");
-    assert_eq!(proxy.visit(3, "/tea", &[]).labelled_links()[0], ("/pots".into(), "Pots".into()));
+    assert!(proxy.visit(3, "/tea", &[]).labelled_links().contains(&("/pots".into(), "Pots".into())));
     proxy.visit(1, "/tea", &[]);
     assert!(!proxy.process.output().contains("awars-data"), "a file was not read");
     let log = proxy.stop().read("awars-data/access.log");

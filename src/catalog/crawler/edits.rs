@@ -87,7 +87,7 @@ impl Crawler {
             return;
         };
         let time = now.max(source.checked + MIN_INTERVAL);
-        let has_link = source.content().is_some_and(|content| content.links.contains(&page));
+        let has_link = source.content().is_some_and(|content| content.links().any(|link| link == page));
         if !has_link && !source.due.has_come(time) && self.watch.referrers.take(now) {
             self.look_at(source.page.key(), time, now);
         }

@@ -176,6 +176,7 @@ impl Crawler {
             (None, 0) => Progress::Complete,
             (None, untried) => Progress::Fetching(untried),
         };
+        self.survey.has_been_complete |= progress.is_complete();
         build::build(&self.survey, &reach, &self.policy, progress, now)
     }
 

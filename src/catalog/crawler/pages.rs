@@ -8,7 +8,7 @@ use crate::catalog::fetch::{Answer, FetchError, Validator};
 use crate::catalog::reach::seeds;
 use crate::catalog::scope::Scope;
 use crate::catalog::survey::{Content, Finding, MAX_PAGES};
-use crate::catalog::{NotListed, inspect};
+use crate::catalog::{NotListed, reading};
 use crate::identity::page::{Page, PageKey};
 use crate::message::directives::Directives;
 use crate::message::fields::is_attachment;
@@ -157,7 +157,7 @@ impl Crawler {
 fn read_answer(answer: Answer, page: &Page, scope: &Scope) -> (Finding, Vec<Page>) {
     let finding = match (answer, scope.site.url_of(page)) {
         (Answer::Found { headers, body: Some(body) }, Some(url)) if !is_attachment(&headers) => {
-            return inspect::inspect(&body, &headers, &url, scope);
+            return reading::inspect(&body, &headers, page, &url, scope);
         }
         (Answer::Found { .. } | Answer::Unchanged(_), _) => Finding::Refused(NotListed::NotHtml),
         (Answer::Redirect(target), _) => Finding::Redirect(target.and_then(|url| scope.page_of(&url))),

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Query, Rules, Scored, Trail};
 pub use network::{HIDDEN, Inputs, Network, inputs};
-pub use signals::{Evidence, Features, Kind, Neighbour, Signals, Tables};
+pub use signals::{Destination, Evidence, Features, Kind, Neighbour, Signals, Tables};
 
 pub const SHORT_LIST: usize = 16;
 /// A link less likely than this to be the next page is filler.

@@ -21,6 +21,13 @@ const RECENT: [(usize, f32); 6] = [(0, 1.0), (1, 1.0), (2, 0.5), (2, 0.35), (2, 
 const RULE_WINDOW: usize = 4;
 const RULES_USED: usize = 8;
 const POPULAR_PAGES: u32 = 12;
+/// With this many views, a page's destinations count half.
+const DESTINATION_DOUBT: f32 = 10.0;
+/// A count is unusual from this many times the expected one, plus some standard deviations, which luck seldom gives.
+const MIN_LIFT: f32 = 1.5;
+const MIN_DEVIATIONS: f32 = 2.0;
+/// [`Kind::Later`] counts a page as one over its distance, which is about this for one that is not the next.
+const USUAL_DISTANCE: f32 = 3.0;
 
 /// What one page says of another. Most are shares of the first page's visits.
 #[derive(Clone, Copy)]
@@ -72,7 +79,43 @@ pub struct Tables {
     pub views: Vec<f32>,
 }
 
+/// A page that readers of another went on to, with the shares of that one's visits that did.
+pub struct Destination {
+    pub page: u32,
+    pub directly: f32,
+    /// By way of other pages.
+    pub indirectly: f32,
+    /// The two pages are read together clearly more often than their popularity explains.
+    pub is_unusual: bool,
+}
+
 impl Tables {
+    /// Where enough independent readers of a page went. `all_views` is the sum of [`Self::views`].
+    pub fn destinations(&self, page: u32, all_views: f32) -> impl Iterator<Item = Destination> {
+        let views = self.views.get(page as usize).copied().unwrap_or(0.0);
+        let trust = views / (views + DESTINATION_DOUBT);
+        let neighbours = self.neighbours.get(page as usize).unwrap_or_default().iter();
+        let together = move |other: &Neighbour| views * other.evidence()[Kind::Together as usize];
+        let companions: f32 = neighbours.clone().map(together).sum();
+        // If nearly all visits have the page, the few others show nothing to be popular.
+        let views_elsewhere = (all_views - views - companions).max(views + companions);
+        neighbours.filter(|other| other.is_corroborated).map(move |other| {
+            let evidence = other.evidence();
+            let expected =
+                companions * (self.views[other.page as usize] - together(other)).max(0.0) / views_elsewhere;
+            let is_unusual = together(other) > MIN_LIFT * expected + MIN_DEVIATIONS * expected.sqrt();
+            let next = evidence[Kind::Next as usize];
+            let estimate = (evidence[Kind::Later as usize] - next) * USUAL_DISTANCE;
+            let indirectly = estimate.min(evidence[Kind::Together as usize] - next).max(0.0);
+            Destination {
+                page: other.page,
+                directly: trust * next,
+                indirectly: trust * indirectly,
+                is_unusual,
+            }
+        })
+    }
+
     /// The pages for which `page` has evidence of one kind, the strongest first.
     pub fn strongest(&self, page: u32, kind: Kind) -> Vec<(u32, f32)> {
         let neighbours = self.neighbours.get(page as usize).unwrap_or_default();
