@@ -21,6 +21,8 @@ mod guest;
 mod http2;
 mod learning;
 mod library;
+mod link_quality;
+mod links;
 mod load;
 mod log_formats;
 mod operating;
