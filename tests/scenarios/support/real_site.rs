@@ -26,6 +26,8 @@ impl RealSite {
             "from acme.settings import *\nSECURE_PROXY_SSL_HEADER = ('HTTP_X_FORWARDED_PROTO', 'https')\n",
         );
         script.env("PYTHONPATH", settings.path("")).env("DJANGO_SETTINGS_MODULE", "proxied");
+        // A MariaDB that starts deletes the temporary tables of any other in the same folder.
+        script.envs(name.starts_with("wordpress").then(|| ("TMPDIR", settings.path(""))));
         let server = Process::start(&mut script);
         wait_for_port(address);
         Self { address, _server: server, _settings: settings }
