@@ -21,6 +21,8 @@ const MIN_COPIES: usize = 5;
 /// The place of the `de` in `tea.de.html`.
 const IN_FILE_NAME: &str = ".";
 const PARAMETERS: [&str; 7] = ["lang", "language", "locale", "hl", "version", "ver", "release"];
+/// Unlike `it` or `hr`, these are hardly ever the name of anything but a language.
+const PLAIN_LANGUAGES: [&str; 8] = ["en", "de", "fr", "es", "pt", "ja", "ko", "zh"];
 /// The first few are the ones to prefer, in order.
 const VERSION_NAMES: [&str; 10] =
     ["stable", "current", "latest", "dev", "devel", "next", "main", "master", "nightly", "beta"];
@@ -96,6 +98,17 @@ pub(super) fn editions(pages: &[(&Page, &Content)]) -> Vec<Arc<Edition>> {
             .and_then(|tag| written_language(tag));
         let language = language.or(content.language.clone());
         let language = language.or_else(|| choices.iter().find_map(|choice| language_named(&choice.name)));
+        // Beside translations, a page that tells no language at all is in the original one.
+        if language.is_none() {
+            let has_languages = |place: &&str| places.get(place).is_some_and(Alternatives::are_languages);
+            let place = possible_places(page).find(has_languages);
+            let place = place.filter(|&place| choices.iter().all(|choice| choice.place != place));
+            choices.extend(place.map(|place| Choice {
+                place: place.into(),
+                name: String::new(),
+                is_default: true,
+            }));
+        }
         if let Some(regional) = own_tag.filter(|own| Some(&own.tag) != language.as_ref()) {
             choices.push(Choice { place: "hreflang".into(), name: regional.tag.clone(), is_default: true });
         }
@@ -203,6 +216,10 @@ struct Alternatives<'a> {
 }
 
 impl Alternatives<'_> {
+    fn are_languages(&self) -> bool {
+        self.names.keys().any(|name| Form::of(name) == Form::Language)
+    }
+
     fn choose(&self, place: &str, page: &Page) -> Option<Choice> {
         let marked = marks(page).into_iter().find(|mark| mark.place == place).map(|mark| mark.name);
         let (name, &is_default) =
@@ -253,13 +270,18 @@ fn count_twins<'a>(pages: &[(&'a Page, &'a Content)]) -> HashMap<(&'a str, &'a s
     counts
 }
 
-/// A digest of the title's words, less the edition's name and any version number.
+/// A digest of the title's words, less the edition's name and any version.
 fn title_digest(content: &Content, name: &str) -> u64 {
     let is_version =
         |word: &str| word.contains('.') && word.contains(|character: char| character.is_ascii_digit());
     let mut hasher = FixedState::default().build_hasher();
-    for word in content.title.split(|character: char| !character.is_alphanumeric() && character != '.') {
-        if !word.is_empty() && !word.eq_ignore_ascii_case(name) && !is_version(word) {
+    let is_separator = |character: char| !character.is_alphanumeric() && character != '.';
+    for word in content.title.split(is_separator) {
+        let mut edition_words = name.split(is_separator).chain(VERSION_NAMES);
+        if !word.is_empty()
+            && !edition_words.any(|known| word.eq_ignore_ascii_case(known))
+            && !is_version(word)
+        {
             word.hash(&mut hasher);
         }
     }
@@ -272,12 +294,12 @@ fn alternatives<'a>(candidates: &[(&'a str, Twins)]) -> Option<Alternatives<'a>>
         |form: Form| candidates.iter().map(|(name, _)| *name).filter(move |name| Form::of(name) == form);
     // While few pages are known, few have twins, and the names must speak for themselves.
     let has_languages = of_form(Form::Language).count() > 1
-        && of_form(Form::Language).any(|name| name == "en" || name.len() > 2);
+        && of_form(Form::Language).any(|name| PLAIN_LANGUAGES.contains(&name) || name.len() > 2);
     let has_versions = of_form(Form::Version).count() > 1
         && of_form(Form::Version).any(|name| version_number(name).is_some());
     let is_edition = |(name, twins): &&(&str, Twins)| match Form::of(name) {
         Form::Language => has_languages || twins.twins * 2 > twins.pages,
-        Form::Version => has_versions || twins.copies > 0,
+        Form::Version => has_versions || twins.copies > 0 || twins.twins * 2 > twins.pages.max(2),
         Form::Other => twins.copies >= MIN_COPIES && twins.copies * 2 >= twins.pages,
     };
     let editions: Vec<&(&str, Twins)> = candidates.iter().filter(is_edition).collect();

@@ -21,6 +21,8 @@ fn a_reader_stays_in_an_edition_that_only_the_address_tells() {
     for (editions, head) in [
         (["/3.10/*", "/latest/*"], "<title>* in 3.10.2</title>"),
         (["/docs/v1/*/", "/docs/*/"], "<title>*</title>"),
+        (["/docs/next/*", "/docs/*"], "<title>* (@x)</title>"),
+        (["/release-0.9/*", "/stable/*"], "<title>* in Acme @</title>"),
         (["/15/*", "/16/*"], "<title>Manual @: *</title>"),
         (["/bookworm/*", "/trixie/*"], "<title>*</title>"),
         (["/de-DE/*", "/ja-JP/*"], "<title>@*</title>"),
@@ -36,6 +38,15 @@ fn a_reader_stays_in_an_edition_that_only_the_address_tells() {
             assert!(!admits(&catalog, &reader, &other.replace('*', "pots")), "{own}");
         }
     }
+}
+
+#[test]
+fn pages_outside_the_languages_folders_are_in_another_language_unless_they_tell_theirs() {
+    let editions = ["/de/ein-*", "/fr/un-*", "/a-*"];
+    let silent = site(&editions, "<title>@*</title>");
+    assert!(admits(&silent, "/a-tea", "/a-pots") && !admits(&silent, "/de/ein-tea", "/fr/un-pots"));
+    assert!(!admits(&silent, "/a-tea", "/de/ein-pots") && !admits(&silent, "/de/ein-tea", "/a-pots"));
+    assert!(admits(&site(&editions, "<html lang=de><title>@*</title>"), "/a-tea", "/de/ein-pots"));
 }
 
 #[test]
