@@ -86,6 +86,7 @@ fn listings(
             is_sold_out: content.is_sold_out,
             is_site_wide: class.is_site_wide,
             is_always_at_hand: class.is_always_at_hand,
+            is_timeline: class.is_timeline,
             body: content.body.clone(),
             directives: content.directives,
             outside,

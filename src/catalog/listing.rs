@@ -28,6 +28,8 @@ pub struct Listing {
     pub is_site_wide: bool,
     /// Every page has a link to it that stands out, as to a site-wide page or one of the latest posts.
     pub is_always_at_hand: bool,
+    /// It is an archive by date or author, whose entries have no subject in common.
+    pub is_timeline: bool,
     pub body: Arc<Body>,
     pub directives: Directives,
     pub outside: Outside,
@@ -61,15 +63,6 @@ impl Listing {
         facts
     }
 
-    /// Whether it is an archive by date or author, such as a blog's front page, whose entries have no subject in common.
-    pub fn is_timeline(&self) -> bool {
-        let is_number = |part: &str| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_digit());
-        let has_no_subject =
-            |part: &str| is_number(part) || matches!(part, "author" | "authors" | "archives");
-        self.kind == Kind::Archive
-            && (self.page.as_str() == "/" || self.page.path().split('/').any(has_no_subject))
-    }
-
     /// A listing of no real page, with which to try a template.
     pub fn example() -> Self {
         let page = Page::parse("/").expect("a valid path");
@@ -89,6 +82,7 @@ impl Listing {
             is_sold_out: false,
             is_site_wide: false,
             is_always_at_hand: false,
+            is_timeline: false,
             body: Arc::default(),
             directives: Directives::default(),
             outside: Outside::Open,

@@ -52,7 +52,7 @@ pub use fetch::{Answer, FetchError, Fetcher, Validator, Wanted};
 pub use holdup::Holdup;
 use hosts::VisitorHosts;
 pub use keeper::{Keeper, Message, Setup};
-pub use links::{Incoming, SiteLinks};
+pub use links::{Incoming, Outgoing, SiteLinks};
 pub use listing::{Listing, ListingId};
 pub use probe::Probe;
 pub use reading::{outline, read_head};

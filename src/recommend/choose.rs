@@ -1,7 +1,6 @@
 //! Fills the places of one panel from the ranking.
 
 use super::rank::Ranked;
-use super::relate::Relation;
 use super::{ModelPage, Recommender, Settings};
 use crate::catalog::{Edition, ListingId, Outside};
 use crate::identity::page::PageKey;
@@ -58,28 +57,15 @@ impl Recommender {
         }
         panel.fill_with_variety(ranked());
         panel.fill(ranked().map(|entry| entry.id).filter(|id| candidates[id].is_learned()));
-        if count >= MIN_PLACES_FOR_TRIAL && pins < count {
-            panel.give_last_place(
-                current.and_then(|current| self.on_trial(current).find(|&id| is_wanted(id))),
-            );
-        }
         let is_post = current.is_some_and(|current| self.traits[current.index()].age.is_some());
         if is_post && panel.links.len() == pins {
             let newest = self.posts.iter().copied().take(MAX_NEWEST_TRIED).filter(|&id| is_wanted(id));
             panel.fill(newest.take(NEWEST_POSTS));
         }
+        if let Some(current) = current.filter(|_| count >= MIN_PLACES_FOR_TRIAL && pins < count) {
+            panel.give_last_place(self.on_trial(current).filter(|&id| is_wanted(id)));
+        }
         panel.links
-    }
-
-    /// The new pages that may be tried in a page's panel, the most related first.
-    fn on_trial(&self, page: ListingId) -> impl Iterator<Item = ListingId> {
-        let best = self.relatedness.of(page).next().map_or(0.0, |best| best.share);
-        let is_tried_here = move |relation: &Relation| {
-            self.traits[relation.page.index()].trial.is_some_and(|trial| {
-                relation.share >= best * trial.closeness() || relation.reasons.are_only_for_trial()
-            })
-        };
-        self.relatedness.of(page).filter(is_tried_here).map(|relation| relation.page)
     }
 
     /// The visit's latest pages, the current one last.
@@ -172,12 +158,11 @@ impl Selection<'_> {
         self.links.sort_by_key(|id| incidental.contains(id));
     }
 
-    /// Takes a page in place of the last link, unless the panel has it anyway.
-    fn give_last_place(&mut self, page: Option<ListingId>) {
-        if let Some(id) = page.filter(|&id| self.reads_differently(id) && !self.has_enough_like(id)) {
-            self.links.truncate(self.count - 1);
-            self.links.push(id);
-        }
+    /// Gives the last place to the first of the candidates that has no better one.
+    fn give_last_place(&mut self, mut candidates: impl Iterator<Item = ListingId>) {
+        let last = if self.links.len() == self.count { self.links.pop() } else { None };
+        let taker = candidates.find(|&id| self.reads_differently(id) && !self.has_enough_like(id));
+        self.links.extend(taker.or(last));
     }
 
     /// No two links read the same, or read like the page itself.

@@ -30,7 +30,8 @@ impl Recommender {
         if engine != Engine::Blend {
             return as_next.unwrap_or_default();
         }
-        if !merits.has_any() && merits.reasons.is_none() {
+        let is_stray = current.is_some_and(|page| self.strays_on_trial(page).any(|stray| stray == link));
+        if !merits.has_any() && merits.reasons.is_none() && !is_stray {
             return "it is one of the newest posts".into();
         }
         let clues: Vec<&str> =
@@ -45,11 +46,8 @@ impl Recommender {
         let least = parts.iter().map(|(part, _)| part).sum::<f32>() * MIN_SHARE;
         let mut told: Vec<String> =
             parts.into_iter().filter(|(part, _)| *part > least).map(|(_, words)| words).collect();
-        if merits.reasons.is_some_and(|reasons| reasons.are_only_for_trial()) {
-            told.push(clues.join(", "));
-        }
-        match self.traits[link.index()].trial.filter(|_| merits.reasons.is_some()) {
-            Some(Trial::New) => told.push("it is new, and on trial".into()),
+        match self.traits[link.index()].trial.filter(|_| merits.reasons.is_some() || is_stray) {
+            Some(Trial::New | Trial::Stray) => told.push("it is new, and on trial".into()),
             Some(Trial::Unread) => told.push("it has had few readers, and is on trial".into()),
             None => {}
         }

@@ -7,6 +7,7 @@ mod journeys;
 mod rank;
 mod relate;
 mod traits;
+mod trials;
 
 use std::sync::Arc;
 
@@ -94,14 +95,14 @@ impl Recommender {
         let mut traits: Vec<Traits> = histories
             .map(|(listing, pages)| Traits::of(listing, is_mined.then(|| visits(pages)), now))
             .collect();
-        let posts = traits::order_posts(&mut traits);
+        let posts = traits::order_posts(catalog.listings(), &mut traits);
         let all = (0..catalog.listings().len()).map(ListingId::at);
         let at_hand = all
             .filter(|&id| catalog.listing(id).is_always_at_hand && !catalog.listing(id).is_site_wide)
             .take(MAX_AT_HAND)
             .collect();
         let journeys = Journeys::new(&model, &relatedness, &pages_of_listing, &targets);
-        Self {
+        let mut recommender = Self {
             model,
             catalog,
             relatedness,
@@ -112,7 +113,9 @@ impl Recommender {
             posts,
             journeys,
             at_hand,
-        }
+        };
+        recommender.mark_strays();
+        recommender
     }
 
     pub fn with_model(&self, model: Arc<Model>, now: Seconds) -> Self {

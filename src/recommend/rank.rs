@@ -7,7 +7,8 @@ use indexmap::IndexMap;
 
 use super::relate::Reasons;
 use super::{ModelPage, Recommender};
-use crate::catalog::ListingId;
+use crate::catalog::body::Role;
+use crate::catalog::{ListingId, Outgoing};
 use crate::model::blend::{Destination, SHORT_LIST};
 use crate::model::{Engine, Query, Trail};
 
@@ -119,6 +120,10 @@ impl Recommender {
         page: Option<ListingId>,
         candidates: &Candidates,
     ) -> Vec<Ranked> {
+        let is_post = |id: ListingId| self.traits[id.index()].age.is_some();
+        let pages_to_post = |link: &Outgoing| link.role == Role::Paging && is_post(link.target);
+        let paged_post =
+            page.filter(|&page| is_post(page) && self.catalog.links.from(page).iter().any(pages_to_post));
         let mut ranking = Vec::with_capacity(candidates.len() * 2);
         for (&id, merits) in candidates.iter().filter(|(_, merits)| merits.has_any() && !merits.is_navigation)
         {
@@ -128,7 +133,7 @@ impl Recommender {
             }
             let traits = &self.traits[id.index()];
             let is_a_few_posts_on =
-                page.is_some_and(|page| self.traits[page.index()].is_close_in_time(traits));
+                paged_post.is_some_and(|page| self.traits[page.index()].is_close_in_time(traits));
             let is_incidental = merits.is_learned() && (!merits.is_favoured || is_a_few_posts_on);
             let score = (self.learned(id, merits) + merits.related) * traits.freshness;
             if score > 0.0 && !(is_incidental && self.at_hand.contains(&id)) {
@@ -185,8 +190,7 @@ impl Recommender {
             let merits = candidates.entry(relation.page).or_default();
             // In time, readers show which of the page's own links are worth repeating.
             let weight = if merits.is_on_page { weight * doubt * doubt } else { weight };
-            merits.related =
-                if relation.reasons.are_only_for_trial() { 0.0 } else { weight * relation.share.sqrt() };
+            merits.related = weight * relation.share.sqrt();
             merits.reasons = Some(relation.reasons);
         }
     }

@@ -1,5 +1,7 @@
 //! What counts for or against a page in any panel: its age, and the series that it belongs to.
 
+use std::cmp::Reverse;
+
 use crate::base::clock::{DAY, Seconds};
 use crate::catalog::body::Kind;
 use crate::catalog::{Listing, ListingId};
@@ -13,7 +15,7 @@ const AUTHORS_VISITS: u32 = 2;
 const OLD_POST: f32 = 0.6;
 const HALF_LIFE: Seconds = 365 * DAY;
 /// Readers who follow "Newer" or "Older" pass through the posts within this distance, whatever they are about.
-const PAGING_DISTANCE: u32 = 4;
+pub(super) const PAGING_DISTANCE: u32 = 4;
 
 #[derive(Clone, Copy)]
 pub(super) struct Traits {
@@ -27,10 +29,12 @@ pub(super) struct Traits {
     pub series: Series,
 }
 
-/// Readers cannot speak for a page that no panel has offered them, so it is given a place for a while.
+/// Why a page is given a place for a while.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Trial {
     New,
+    /// It is a new post that no related page would try.
+    Stray,
     /// It was there when the catalog began, and may or may not be new, but hardly anyone has read it.
     Unread,
 }
@@ -39,7 +43,7 @@ impl Trial {
     /// How related the page must be, as a share of the most related page.
     pub fn closeness(self) -> f32 {
         match self {
-            Self::New => 0.1,
+            Self::New | Self::Stray => 0.1,
             Self::Unread => 1.0,
         }
     }
@@ -75,10 +79,10 @@ impl Traits {
 }
 
 /// Gives each post its place in time, and returns the posts with the newest first. `traits` are by listing.
-pub(super) fn order_posts(traits: &mut [Traits]) -> Vec<ListingId> {
+pub(super) fn order_posts(listings: &[Listing], traits: &mut [Traits]) -> Vec<ListingId> {
     let mut posts: Vec<ListingId> =
         (0..traits.len()).filter(|&index| traits[index].age.is_some()).map(ListingId::at).collect();
-    posts.sort_by_key(|post| traits[post.index()].age);
+    posts.sort_by_key(|post| (traits[post.index()].age, Reverse(listings[post.index()].first_seen)));
     for (post, place) in posts.iter().zip(0..) {
         traits[post.index()].place_in_time = Some(place);
     }

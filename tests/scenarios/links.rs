@@ -136,20 +136,18 @@ fn a_new_page_has_a_place_on_a_busy_site_and_its_authors_visits_do_not_end_that(
 #[test]
 fn a_new_post_that_is_like_no_other_is_tried_beside_the_posts_of_its_time() {
     let old = dated(30, "oolong sencha");
-    let archive = "<li><a href=/tea>Tea</a><li><a href=/leaves>Leaves</a>";
-    let mut pages = vec![("/tea", "Tea", &*old), ("/leaves", "Leaves", &*old), ("/2026", "All", archive)];
+    let mut pages = vec![("/tea", "Tea", &*old), ("/leaves", "Leaves", &*old)];
     let origin = site(&pages);
     let proxy = serve(&origin, "", &[]);
     assert_eq!(proxy.get("/tea", ROBOT).links(), ["/leaves"]);
 
     let new = dated(0, "bicycle");
-    let archive = format!("<li><a href=/cycling>Cycling</a>{archive}");
-    pages[2].2 = &archive;
     pages.push(("/cycling", "Cycling", &new));
     publish(&origin, &pages);
     proxy.act("recheck?page=/cycling");
-    proxy.act("recheck?page=/2026");
     wait_until("it is on trial", || proxy.get("/tea", ROBOT).links() == ["/leaves", "/cycling"]);
+    assert_eq!(serve(&origin, "", &[]).get("/tea", ROBOT).links(), ["/leaves", "/cycling"]);
+    assert!(explain(&proxy, &origin, "/tea").contains("(/cycling): it is new, and on trial"));
 }
 
 #[test]

@@ -7,6 +7,7 @@ use foldhash::{HashMap, HashSet};
 use super::body::{Kind, Link, Role, Term};
 use super::editions::Edition;
 use super::survey::Content;
+use crate::base::clock::Seconds;
 use crate::identity::language::language_named;
 use crate::identity::page::{Page, PageKey};
 
@@ -18,6 +19,8 @@ const LIST_SHARE: f32 = 0.6;
 const HINTED_LIST_SHARE: f32 = 0.3;
 /// A page with a name such as `cart` is what it says if it has no more text than this.
 const MAX_UTILITY_BYTES: u32 = 400;
+/// Entries this long repeat whole posts, which the contents of a manual never do.
+const MIN_COPY_BYTES: usize = 800;
 const MAX_EXCERPTS: usize = 30;
 const ARCHIVE_NAMES: [&str; 10] =
     ["tag", "tags", "category", "categories", "author", "authors", "archive", "archives", "cat", "paged"];
@@ -54,6 +57,8 @@ pub(super) struct Classed {
     pub is_repeated: bool,
     /// Every page has a link to it that stands out, unlike one among the many of a sidebar.
     pub is_always_at_hand: bool,
+    /// It is an archive by date or author, such as a blog's front page, whose entries have no subject in common.
+    pub is_timeline: bool,
 }
 
 /// `number` gives the place among `pages` of a link's target.
@@ -68,8 +73,13 @@ pub(super) fn classify(pages: &[Subject], number: impl Fn(PageKey) -> Option<usi
             is_site_wide[target] &= link.listed_bytes == 0 || !is_item(pages[target].content);
         }
     }
+    let posts = pages.iter().zip(&kinds).filter(|(_, kind)| **kind == Kind::Article);
+    let mut dates: Vec<Seconds> = posts.filter_map(|(page, _)| page.content.published).collect();
+    dates.sort_unstable();
     (0..pages.len())
         .map(|page| Classed {
+            is_timeline: kinds[page] == Kind::Archive
+                && (names_no_subject(pages[page].page) || site.entries(page).are_all_of_their_time(&dates)),
             kind: kinds[page],
             is_site_wide: is_site_wide[page],
             is_repeated: site.is_repeated[page],
@@ -191,7 +201,9 @@ impl<'a, F: Fn(PageKey) -> Option<usize>> Site<'a, F> {
         } else if is_hinted {
             share >= HINTED_LIST_SHARE || items > 0 || entries.have_words_of(content)
         } else {
+            let has_copies = entries.bytes as usize > entries.pages.len().max(2) * MIN_COPY_BYTES;
             items * 2 > entries.pages.len() && (is_list || items > 1 && entries.have_words_of(content))
+                || is_list && has_copies && entries.have_words_of(content)
         };
         let is_utility = own_bytes <= MAX_UTILITY_BYTES && looks_like_utility(page) || is_about_file(content);
         match content.published {
@@ -240,6 +252,15 @@ struct Entries<'a> {
 }
 
 impl Entries<'_> {
+    /// Whether hardly any other post was published between the first and the last. `dates` are all posts', in order.
+    fn are_all_of_their_time(&self, dates: &[Seconds]) -> bool {
+        let own = || self.pages.iter().filter_map(|entry| entry.published);
+        let Some((first, last)) = own().min().zip(own().max()) else { return false };
+        let in_period =
+            dates.partition_point(|&date| date <= last) - dates.partition_point(|&date| date < first);
+        own().count() * 4 >= in_period * 3
+    }
+
     /// Whether a page says little that its entries do not, as one made of their excerpts does.
     fn have_words_of(&self, page: &Content) -> bool {
         let mut own: HashSet<Term> = page.body.terms.text.iter().map(|counted| counted.term()).collect();
@@ -275,8 +296,16 @@ fn is_about_file(content: &Content) -> bool {
     content.headings.iter().chain([&content.title]).any(is_file_name)
 }
 
+fn is_number(name: &str) -> bool {
+    name.bytes().all(|byte| byte.is_ascii_digit())
+}
+
+fn names_no_subject(archive: &Page) -> bool {
+    archive.as_str() == "/"
+        || names(archive).any(|name| is_number(name) || matches!(name, "author" | "authors" | "archives"))
+}
+
 fn looks_like_archive(page: &Page) -> bool {
-    let is_number = |name: &str| name.bytes().all(|byte| byte.is_ascii_digit());
     let path: Vec<&str> = names(page).collect();
     let parameters = page.parameters().filter_map(|parameter| parameter.split_once('='));
     let mut pairs = path.windows(2).map(|pair| (pair[0], pair[1])).chain(parameters);

@@ -50,6 +50,28 @@ fn a_list_of_posts_is_an_archive_at_any_address_and_in_any_markup() {
 }
 
 #[test]
+fn a_list_that_repeats_whole_posts_is_an_archive_even_if_none_has_a_date() {
+    let posts = POSTS.map(|(name, text)| (format!("/{name}"), format!("<p>{text}</p>").repeat(15)));
+    let copies = posts[..3].iter().map(|(page, text)| format!("<h1><a href={page}>{page}</a></h1>{text}"));
+    let copies = ("/older".into(), copies.collect());
+    assert_eq!(catalog(posts.into_iter().chain([copies])).at("/older").kind, Kind::Archive);
+}
+
+#[test]
+fn an_archive_of_all_the_posts_of_its_time_is_a_timeline() {
+    let posts = POSTS
+        .iter()
+        .zip(1..)
+        .map(|((name, text), month)| (format!("/{name}"), format!("<time>2024-0{month}-01</time><p>{text}")));
+    let by_subject = "<li><a href=/oolong>Oolong</a><li><a href=/matcha>Matcha</a>".into();
+    let catalog = catalog(
+        posts.chain([("/older".into(), list("<li><a href=/*>*</a>", 3)), ("/green".into(), by_subject)]),
+    );
+    assert_eq!(catalog.at("/green").kind, Kind::Archive);
+    assert!(catalog.at("/older").is_timeline && !catalog.at("/green").is_timeline);
+}
+
+#[test]
 fn a_page_with_words_of_its_own_is_no_archive() {
     let text = "<p>Our tasting club met again on Tuesday, argued about kettles, spilled plenty and finally agreed upon these favourites.</p>";
     let links = list("<li><a href=/*>*</a>", 4);

@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use super::dates;
 use super::document::{Document, Statement};
 use super::layout::Layout;
 use crate::base::clock::Seconds;
@@ -11,8 +12,6 @@ use crate::identity::page::Page;
 
 const MAX_VALUE_CHARS: usize = 2048;
 const MAX_PRICE_BYTES: usize = 20;
-/// A page with more dates of its own is a list of dated things.
-const MAX_OWN_TIMES: usize = 3;
 
 /// For each, the first statement counts.
 #[derive(Debug, Default)]
@@ -48,8 +47,7 @@ impl Facts {
                 statement.value.as_deref().unwrap_or(document.text_of(statement.element)),
             );
         }
-        facts.published =
-            facts.published.or_else(|| date_in_path(page.path())).or_else(|| own_time(document, layout));
+        facts.published = facts.published.or_else(|| dates::published(page, document, layout));
         facts
     }
 
@@ -87,7 +85,7 @@ impl Facts {
             // Many themes call every page an article here.
             "og:type" if value.starts_with("product") => self.kind = self.kind.or(Some(Kind::Product)),
             "datepublished" | "article:published_time" | "dcterms.issued" | "dc.date.issued" | "pubdate" => {
-                self.published = self.published.or(date(value));
+                self.published = self.published.or(dates::date(value));
             }
             "og:image" | "twitter:image" | "image" => self.image = self.image.take().or_else(text),
             "price" | "lowprice" | "product:price:amount" | "og:price:amount" => {
@@ -175,32 +173,4 @@ fn kind_by_classes(classes: &str) -> Option<Kind> {
             _ => None,
         },
     })
-}
-
-/// Reads the date at the start of an ISO 8601 text, and gives its midnight in UTC.
-fn date(text: &str) -> Option<Seconds> {
-    let date: jiff::civil::Date = text.trim().get(..10)?.replace('/', "-").parse().ok()?;
-    date.duration_since(jiff::civil::date(1970, 1, 1)).as_secs().try_into().ok()
-}
-
-/// The date in an address such as `/2026/03/14/tea`. With no name after it, that is an archive.
-fn date_in_path(path: &str) -> Option<Seconds> {
-    let is_named = |rest: &str| {
-        rest.split('/')
-            .any(|part| part.contains(char::is_alphabetic) && part != "page" && part != "index.html")
-    };
-    let mut starts = path.match_indices('/').map(|(at, _)| &path[at + 1..]);
-    starts.find_map(|rest| date(rest).filter(|_| is_named(&rest[10..])))
-}
-
-/// The first `<time>` of the content, or of an article's own footer, that is not about a change.
-fn own_time(document: &Document, layout: &Layout) -> Option<Seconds> {
-    let is_update = document
-        .inherit(false, |outer, _, element| outer || element.marks.is_update && element.text.len() < 100);
-    let is_own = |time: &&Statement| {
-        time.name == Statement::TIME && layout.is_with_content(time.element) && !is_update[time.element]
-    };
-    let times: Vec<&Statement> = document.statements.iter().filter(is_own).collect();
-    let first = times.first().filter(|_| times.len() <= MAX_OWN_TIMES)?;
-    date(first.value.as_deref().unwrap_or(document.text_of(first.element)))
 }

@@ -109,6 +109,10 @@ impl<'a> Layout<'a> {
             _ => None,
         };
         let blocks = &document.blocks;
+        // A single largest heading is the site's name or the page's.
+        let is_linked_title =
+            |block: &&Block| level(block) == Some(1) && block.anchors.clone().any(&may_be_teaser);
+        let top_level = if blocks.iter().filter(is_linked_title).count() > 1 { 1 } else { 2 };
         let mut is_titled = vec![false; document.elements.len()];
         for (at, block) in blocks.iter().enumerate() {
             if matches!(self.parts[at], Part::Template | Part::Teaser(_)) {
@@ -122,8 +126,7 @@ impl<'a> Layout<'a> {
             let Some(target) = target.filter(|_| self.parts[at] == Part::Links) else { continue };
             let (elements, text) = match (level(block), item.map(|item| (item, &document.elements[item]))) {
                 (Some(_), Some((first, item))) => (first..item.end, item.text.clone()),
-                // On its own, the largest heading is the site's name or the page's.
-                (Some(own @ 2..), None) => {
+                (Some(own), None) if own >= top_level => {
                     let is_end = |other: &&Block| level(other).is_some_and(|other| other <= own);
                     match blocks[at + 1..].iter().find(is_end) {
                         Some(end) => {

@@ -1,5 +1,6 @@
 //! Reads what the catalog needs from a fetched page.
 
+mod dates;
 mod document;
 mod facts;
 mod head;

@@ -161,6 +161,21 @@ fn hreflang_outranks_a_language_that_the_template_fixes() {
 }
 
 #[test]
+fn a_date_in_plain_text_counts_only_as_a_byline() {
+    let published = |html: &str| read("/a", &format!("<h1>Tea</h1>{html}<p>Leaves")).published;
+    let sixth_of_may = published("<time>2024-05-06</time>");
+    assert!(sixth_of_may.is_some());
+    for byline in
+        ["May 6, 2024", "06 May 2024", "<p>Posted on Monday, May 6, 2024 by Ann", "<div>2024-05-06</div>"]
+    {
+        assert_eq!(published(byline), sixth_of_may, "{byline}");
+    }
+    for other in ["<p>Last updated May 6, 2024", "<p>We open on May 6, 2024.", "<p>One<p>Two<p>May 6, 2024"] {
+        assert_eq!(published(other), None, "{other}");
+    }
+}
+
+#[test]
 fn very_deep_and_very_long_pages_are_read() {
     let deep = "<div class=next><li><h2><a href=/b>x</a></h2>".repeat(70_000);
     assert!(role(&read("/a", &deep), "/b").is_some());

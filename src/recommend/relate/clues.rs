@@ -27,8 +27,6 @@ pub(super) const CLUES: usize = Clue::LinksHere as usize + 1;
 pub(super) struct Clues {
     pub strengths: [f32; CLUES],
     pub is_linked: bool,
-    /// It is an addition that is like no other page, and stands beside this one in an archive by date.
-    pub is_stray_neighbour: bool,
     /// It is the page's previous, next or parent page, or one of its tags.
     pub is_navigation: bool,
 }
@@ -57,7 +55,6 @@ const TOLD: [(Clue, f32, &str); 9] = [
 ];
 const NEARLY_BEST: f32 = 0.7;
 const LINKED: u16 = 1 << TOLD.len();
-const STRAY_NEIGHBOUR: u16 = LINKED << 1;
 
 /// The clues that are strong enough to tell an editor. A page with none is filler.
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -72,18 +69,12 @@ impl Reasons {
         };
         let told = TOLD.iter().zip(0..).filter(|&(&(clue, least, _), _)| is_told(clue, least));
         let bits = told.fold(if clues.is_linked { LINKED } else { 0 }, |bits, (_, place)| bits | 1 << place);
-        (bits != 0).then_some(Self(bits)).or(clues.is_stray_neighbour.then_some(Self(STRAY_NEIGHBOUR)))
-    }
-
-    /// The two pages have nothing in common, but a new page must be tried somewhere.
-    pub fn are_only_for_trial(self) -> bool {
-        self.0 == STRAY_NEIGHBOUR
+        (bits != 0).then_some(Self(bits))
     }
 
     pub fn words(self) -> impl Iterator<Item = &'static str> {
         let told = TOLD.iter().zip(0..).filter(move |(_, place)| self.0 & 1 << place != 0);
         let linked = (self.0 & LINKED != 0).then_some("this page links to it");
-        let stray = self.are_only_for_trial().then_some("it was published at about the same time");
-        linked.into_iter().chain(stray).chain(told.map(|((.., words), _)| *words))
+        linked.into_iter().chain(told.map(|((.., words), _)| *words))
     }
 }

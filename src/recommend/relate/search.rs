@@ -23,19 +23,10 @@ const MAX_REFERRERS: usize = 30;
 /// Two entries of a list are side by side within the first distance, and near each other within the second.
 const BESIDE: usize = 3;
 const NEAR: usize = 20;
-/// A page that is less similar than this to every other is a stray.
-const MAX_STRAY_COSINE: f32 = 0.08;
 /// A name counts this much of a link.
 const NAME_AS_LINK: f32 = 0.3;
 
 type Candidates = IndexMap<ListingId, Clues, foldhash::fast::RandomState>;
-
-/// What the entries of a list have in common.
-#[derive(Clone, Copy, PartialEq)]
-enum Order {
-    BySubject,
-    ByDate,
-}
 
 /// A link near another in one page.
 struct Entry {
@@ -86,11 +77,11 @@ impl<'a> Search<'a> {
             let links = &self.catalog.links;
             let targets = links.from(page).iter().map(|link| link.target).take(MAX_REFERRERS);
             let sources = links.to(page).iter().map(|link| link.source).take(MAX_REFERRERS);
-            let entries = [Order::BySubject, Order::ByDate]
-                .into_iter()
-                .flat_map(|order| self.listed_nearby(page, order));
-            let beside =
-                entries.filter(|entry| entry.distance <= BESIDE).map(|entry| entry.page).take(MAX_REFERRERS);
+            let beside = self
+                .listed_nearby(page)
+                .filter(|entry| entry.distance <= BESIDE)
+                .map(|entry| entry.page)
+                .take(MAX_REFERRERS);
             close.extend(targets.chain(sources).chain(beside).map(|other| self.slot(other)));
         }
         close
@@ -112,7 +103,12 @@ impl<'a> Search<'a> {
     /// `pages` has, by slot, what [`Self::by_text`] gave.
     pub fn related(&mut self, slot: Slot, pages: &[Option<Arc<Relations>>]) -> Vec<Relation<Slot>> {
         let Some(page) = self.id(slot).filter(|&page| self.has_subject(page)) else { return Vec::new() };
-        let candidates = self.candidates(page, pages);
+        let mut candidates = self.candidates(page, pages);
+        // Under a product, a reader expects other products.
+        let is_product = |page: ListingId| self.catalog.listing(page).kind == Kind::Product;
+        if is_product(page) && candidates.keys().any(|&other| is_product(other)) {
+            candidates.retain(|&other, _| is_product(other));
+        }
         let mut strongest = [0.0f32; CLUES];
         for clues in candidates.values() {
             strongest = std::array::from_fn(|clue| strongest[clue].max(clues.strengths[clue]));
@@ -187,11 +183,10 @@ impl<'a> Search<'a> {
         let mut candidates = Candidates::with_capacity_and_hasher(256, Default::default());
         self.add_links(page, &mut candidates);
         self.add_citations(page, pages, &mut candidates);
-        self.add_strays(page, pages, &mut candidates);
         self.add_words(page, &mut candidates);
         candidates
             .retain(|&other, clues| !clues.is_navigation && self.is_match(page, other, is_worth_relating));
-        for entry in self.listed_nearby(page, Order::BySubject) {
+        for entry in self.listed_nearby(page) {
             if let Some(clues) = candidates.get_mut(&entry.page) {
                 clues.add(Clue::LinkedFromSamePages, (entry.length as f32).recip());
             }
@@ -230,7 +225,7 @@ impl<'a> Search<'a> {
                 .or_default()
                 .add(Clue::LinksHere, self.link_strength(link.source, page));
         }
-        for entry in self.listed_nearby(page, Order::BySubject) {
+        for entry in self.listed_nearby(page) {
             // An archive is in order of date, so all its entries are equally close.
             if entry.is_in_archive {
                 candidates
@@ -246,22 +241,11 @@ impl<'a> Search<'a> {
         }
     }
 
-    fn add_strays(&self, page: ListingId, pages: &[Option<Arc<Relations>>], candidates: &mut Candidates) {
-        for entry in self.listed_nearby(page, Order::ByDate).filter(|entry| entry.distance <= BESIDE) {
-            let is_stray = best_cosine(pages, self.slot(entry.page)) < MAX_STRAY_COSINE;
-            if is_stray && self.catalog.listing(entry.page).is_addition {
-                candidates.entry(entry.page).or_default().is_stray_neighbour = true;
-            }
-        }
-    }
-
     /// The links near each link to a page.
-    fn listed_nearby(&self, page: ListingId, order: Order) -> impl Iterator<Item = Entry> {
+    fn listed_nearby(&self, page: ListingId) -> impl Iterator<Item = Entry> {
         let catalog = self.catalog;
-        let is_telling = move |link: &&Incoming| {
-            !link.role.is_navigation()
-                && catalog.listing(link.source).is_timeline() == (order == Order::ByDate)
-        };
+        let is_telling =
+            move |link: &&Incoming| !link.role.is_navigation() && !catalog.listing(link.source).is_timeline;
         catalog.links.to(page).iter().filter(is_telling).take(MAX_REFERRERS).flat_map(|link| {
             let list = catalog.links.from(link.source);
             let place = usize::from(link.place);

@@ -70,3 +70,18 @@ fn stored_relations_are_used_again_and_a_damaged_file_is_only_more_work() {
     std::fs::write(&file, "awars related 1\nnonsense").unwrap();
     assert_eq!(related(&Relater::load(&file).relate(catalog(pages)), "/new"), ["/p400"]);
 }
+
+#[test]
+fn a_product_is_related_only_to_products_if_any_go_with_it() {
+    let product = |text| format!("<title>{text}</title><meta property=og:type content=product><p>{text}");
+    let shop = [
+        ("/pot".into(), product("clay teapot") + " for brewing, as <a href=/care>the guide</a> explains"),
+        ("/cup".into(), product("clay cup")),
+        ("/whisk".into(), product("bamboo")),
+        ("/care".into(), "<title>Care</title><p>clay teapot bamboo".into()),
+    ];
+    let all = Relater::default().relate(catalog(pages(20).into_iter().chain(shop)));
+    let for_pot = related(&all, "/pot");
+    assert!(for_pot.contains(&"/cup".into()) && !for_pot.contains(&"/care".into()), "{for_pot:?}");
+    assert_eq!(related(&all, "/whisk"), ["/care"]);
+}

@@ -20,7 +20,7 @@ const CLUE_WEIGHTS: [[f32; 2]; CLUES] = [
 const TRAIT_WEIGHTS: [f32; TRAITS] = [0.91, 2.02, 1.18, 0.31, -0.62];
 pub(super) const TRAITS: usize = 5;
 
-/// The manuals that gave the weights have no posts or products. A reader of one of those wants another.
+/// The manuals that gave the weights have no posts. A reader of one, or of a list of them, wants another.
 const OTHER_KIND: f32 = -2.0;
 
 /// What counts for a page apart from the clues. `citations` is how many pages link to it in a sentence.
@@ -50,7 +50,7 @@ pub(super) fn score(clues: &Clues, strongest: &[f32; CLUES], traits: [f32; TRAIT
 
 pub(super) fn for_kinds(own: &Listing, other: &Listing) -> f32 {
     let is_other_kind = match own.kind {
-        Kind::Product => other.kind != Kind::Product,
+        Kind::Product => false,
         Kind::Archive => other.kind != Kind::Product && other.published.is_none(),
         _ => own.published.is_some() && other.published.is_none(),
     };
