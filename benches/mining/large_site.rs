@@ -4,15 +4,20 @@ use std::time::Instant;
 
 use siphasher::sip::SipHasher13;
 
-use crate::support::{Folder, Origin, wire};
+use crate::support::{Folder, Origin, Reply, wire};
 use crate::{generate, medians};
 
-/// The catalog fetches ten pages a second, so its file is written here, in version 1 of its format.
+/// The numbers of the pages that one links to.
+fn links(page: usize, pages: usize) -> impl Iterator<Item = usize> {
+    (1..20).map(move |step| (page + step * step) % pages)
+}
+
+/// The catalog fetches at most 50 pages a second, so its file is written here, in version 1 of its format.
 fn catalog(site: &str, pages: &[String]) -> Vec<u8> {
     let (none, now) = (None::<()>, jiff::Timestamp::now().as_second() as u32);
     let keys: Vec<u64> = pages.iter().map(|page| SipHasher13::new().hash(page.as_bytes())).collect();
     let entry = |(number, page): (usize, &String)| {
-        let links: Vec<u64> = (1..20).map(|step| keys[(number + step * step) % keys.len()]).collect();
+        let links: Vec<u64> = links(number, keys.len()).map(|other| keys[other]).collect();
         let keywords: Vec<usize> = (1..48).map(|word| (number / word + word * 7919) % 500_000).collect();
         let texts = (format!("Article number {number}"), Vec::<()>::new(), "", none, none, none);
         let content = (texts, [false; 4], none, links, Vec::<()>::new(), keywords);
@@ -41,7 +46,14 @@ pub fn run(_: &Folder) {
     folder.write("awars-data/catalog.awars", catalog("http://site.test/", &pages));
     let config = format!("origin = '{}'\npublic_url = 'http://site.test'\n", origin.url());
     folder.write("proxy.toml", config + "mining.automatic = false");
-    origin.set("/section-1/77", crate::support::Reply::page("Article", "text"));
+    // The pages of a version 1 catalog are read again, so the origin must really have them.
+    origin.answer("*", move |request| {
+        let Some(number) = pages.iter().position(|page| page == request.target()) else {
+            return Reply::status(404);
+        };
+        let links = links(number, pages.len()).map(|other| format!("<li><a href={}>More</a>", pages[other]));
+        Reply::page(&format!("Article number {number}"), &links.collect::<String>())
+    });
     for command in [
         "recommend /section-1/77",
         "rules",
@@ -57,7 +69,6 @@ pub fn run(_: &Folder) {
     let started = Instant::now();
     let proxy = folder.serve("");
     println!("start-up: {:.2} s", started.elapsed().as_secs_f64());
-    let proxy = proxy.ready();
     assert!(proxy.metric("catalog_listed_pages") >= 100_000 && proxy.metric("model_rules") >= 1_000_000);
     println!("peak memory: {} MB", crate::support::process::peak_megabytes(proxy.process.id()).unwrap());
     for target in [
