@@ -26,6 +26,8 @@ const DESTINATION_DOUBT: f32 = 10.0;
 /// A count is unusual from this many times the expected one, plus some standard deviations, which luck seldom gives.
 const MIN_LIFT: f32 = 1.5;
 const MIN_DEVIATIONS: f32 = 2.0;
+/// Fewer views than this do not show a page to be popular.
+const MIN_POPULAR_VIEWS: f32 = 10.0;
 /// [`Kind::Later`] counts a page as one over its distance, which is about this for one that is not the next.
 const USUAL_DISTANCE: f32 = 3.0;
 
@@ -101,9 +103,10 @@ impl Tables {
         let views_elsewhere = (all_views - views - companions).max(views + companions);
         neighbours.filter(|other| other.is_corroborated).map(move |other| {
             let evidence = other.evidence();
-            let expected =
-                companions * (self.views[other.page as usize] - together(other)).max(0.0) / views_elsewhere;
-            let is_unusual = together(other) > MIN_LIFT * expected + MIN_DEVIATIONS * expected.sqrt();
+            let read_elsewhere = (self.views[other.page as usize] - together(other)).max(0.0);
+            let expected = companions * read_elsewhere / views_elsewhere;
+            let is_unusual = read_elsewhere < MIN_POPULAR_VIEWS
+                || together(other) > MIN_LIFT * expected + MIN_DEVIATIONS * expected.sqrt();
             let next = evidence[Kind::Next as usize];
             let estimate = (evidence[Kind::Later as usize] - next) * USUAL_DISTANCE;
             let indirectly = estimate.min(evidence[Kind::Together as usize] - next).max(0.0);
