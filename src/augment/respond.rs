@@ -14,7 +14,7 @@ use crate::catalog::{Listing, Validator};
 use crate::message::body::ByteBody;
 use crate::message::coding::Coding;
 use crate::panel::Surroundings;
-use crate::rewrite::{Facts, Replay, Rewritten, Unsuitable};
+use crate::rewrite::{Facts, PlaceFound, Replay, Rewritten, Unsuitable};
 
 /// Returns the body to send. `recorder` is told the outcome, which for a slow page is later.
 pub(super) async fn respond<B: ByteBody>(
@@ -46,7 +46,12 @@ pub(super) async fn respond<B: ByteBody>(
         (has_panel.then_some(format.coding), Content::Replay(Replay::unread(body)))
     } else {
         let supplier = Box::new(move |found: Result<&Facts, Unsuitable>| insertion.fragment(found));
-        match recorder.site.rewriter.rewrite(body, format, supplier).await {
+        match recorder
+            .site
+            .rewriter
+            .rewrite(body, format, &recorder.site.settings.panel.placement(), supplier)
+            .await
+        {
             Rewritten::Untouched(body) => (None, Content::Replay(body)),
             Rewritten::Whole(coding, body) => (Some(coding), Content::Replay(body)),
             Rewritten::Streaming(coding, body) => (Some(coding), Content::Spliced(body)),
@@ -127,7 +132,10 @@ fn render(
         Some(site) => site.base().to_owned(),
         None => format!("{}://{}", request.client.scheme(), request.host.to_str().unwrap_or_default()),
     });
-    let surroundings =
-        Surroundings { language: facts.language.as_deref(), base: base.as_deref(), placed: facts.placed };
+    let surroundings = Surroundings {
+        language: facts.language.as_deref(),
+        base: base.as_deref(),
+        placed: facts.place != PlaceFound::Foot,
+    };
     settings.renderer.render(&links, &surroundings).map_err(|_| NoPanel::Failed)
 }

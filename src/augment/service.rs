@@ -38,7 +38,7 @@ pub struct Site {
 
 impl Site {
     pub fn new(settings: Arc<Settings>, published: Arc<Published>, activity: Arc<Activity>) -> Self {
-        Self { rewriter: Rewriter::new(settings.panel.placement()), settings, published, activity }
+        Self { rewriter: Rewriter::default(), settings, published, activity }
     }
 
     pub(super) fn snapshot(&self, request: &PageRequest) -> Snapshot {

@@ -1,14 +1,13 @@
 //! The `[panel]` table of `proxy.toml`.
 
 use std::path::PathBuf;
-use std::str::FromStr;
 
 use serde::Deserialize;
 
 use crate::base::values::{Age, at_least, list, optional};
 use crate::identity::page::Page;
 use crate::identity::patterns::Patterns;
-use crate::rewrite::{Placement, Position};
+use crate::rewrite::{Place, Placement, Position, Selector};
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -19,7 +18,7 @@ pub struct Settings {
     pub style: Style,
     pub heading: Option<String>,
     #[serde(deserialize_with = "optional")]
-    pub selector: Option<CssSelector>,
+    pub selector: Option<Selector>,
     pub position: Position,
     pub template: Option<PathBuf>,
     pub stylesheet: Option<PathBuf>,
@@ -58,8 +57,8 @@ impl Default for Settings {
 
 impl Settings {
     pub fn placement(&self) -> Placement {
-        let selector = self.selector.as_ref().map(|selector| selector.parsed.clone());
-        Placement { selector, position: self.position }
+        let chosen = self.selector.clone().map(|selector| Place { selector, position: self.position });
+        Placement { chosen, ..Placement::default() }
     }
 
     /// Whether the owner's patterns let a page have a panel.
@@ -74,26 +73,4 @@ pub enum Style {
     Block,
     Bar,
     Cards,
-}
-
-#[derive(Clone, Debug)]
-pub struct CssSelector {
-    text: String,
-    parsed: lol_html::Selector,
-}
-
-impl PartialEq for CssSelector {
-    fn eq(&self, other: &Self) -> bool {
-        self.text == other.text
-    }
-}
-
-impl FromStr for CssSelector {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let parsed =
-            text.parse().map_err(|cause| format!("`{text}` is not a usable CSS selector: {cause}"))?;
-        Ok(Self { text: text.into(), parsed })
-    }
 }

@@ -5,6 +5,7 @@ use std::io::Read;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
+use bytes::Bytes;
 use http_body::Frame;
 use http_body_util::BodyExt;
 
@@ -50,9 +51,28 @@ pub(super) fn decode(coding: Coding, wire: &[u8]) -> Vec<u8> {
     page
 }
 
+/// A rewriter that is always given one placement.
+#[derive(Default)]
+pub(super) struct Placer {
+    pub rewriter: Rewriter,
+    pub placement: Placement,
+}
+
+impl Placer {
+    pub fn new(placement: Placement) -> Self {
+        Self { placement, ..Self::default() }
+    }
+}
+
+pub(super) fn learned(places: &[(&str, Position)]) -> Placement {
+    let place =
+        |&(selector, position): &(&str, Position)| Place { selector: selector.parse().unwrap(), position };
+    Placement { learned: places.iter().map(place).collect(), ..Placement::default() }
+}
+
 /// The decoded result, or why there is none. A `chunk` size streams the body; none sends it whole.
 pub(super) fn run(
-    rewriter: &Rewriter,
+    Placer { rewriter, placement }: &Placer,
     wire: &[u8],
     coding: Coding,
     chunk: Option<usize>,
@@ -68,8 +88,8 @@ pub(super) fn run(
     let output =
         tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap().block_on(async {
             let rewritten = match chunk {
-                Some(_) => stream::start(Replay::unread(body), format, &rewriter.placement, supplier),
-                None => rewriter.rewrite(body, format, supplier).await,
+                Some(_) => stream::start(Replay::unread(body), format, placement, supplier),
+                None => rewriter.rewrite(body, format, placement, supplier).await,
             };
             match rewritten {
                 Rewritten::Untouched(body) => {
@@ -105,10 +125,15 @@ pub fn keeps_any_page(input: &[u8]) {
     else {
         return;
     };
-    let (coding, selector) =
-        (CODINGS[usize::from(choice) % CODINGS.len()], "main".parse().ok().filter(|_| choice >= 128));
-    let (rewriter, wire) =
-        (Rewriter::new(Placement { selector, position: Position::End }), encode(coding, page));
+    let coding = CODINGS[usize::from(choice) % CODINGS.len()];
+    let mut placement = learned(&[("div > footer", Position::Before), ("main", Position::End)]);
+    match choice / 64 {
+        0 => placement = Placement::default(),
+        1 => placement.chosen = Some(Place { selector: "p".parse().unwrap(), position: Position::After }),
+        _ => {}
+    }
+    let rewriter = Placer::new(placement);
+    let wire = encode(coding, page);
     let place = |chunk| offset(page, run(&rewriter, &wire, coding, chunk));
     // The third answer comes from a prepared page.
     assert!([place(None), place(None)] == [place(None); 2]);

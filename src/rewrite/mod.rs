@@ -4,22 +4,22 @@
 //! the parser gets wrong can damage a page. A body that arrives at once is handled whole, which is
 //! cheaper and lets a repeated page reuse earlier work; any other is streamed.
 
+mod candidates;
+mod findings;
 #[cfg(any(test, fuzzing))]
 pub mod harness;
 mod locate;
+mod placement;
 mod prepared;
 mod replay;
 mod shortcut;
 mod stream;
 mod whole;
 
-use std::sync::Arc;
-
-use bytes::Bytes;
-
 use crate::message::body::ByteBody;
 use crate::message::coding::{Accepted, Coding, decode};
-pub use locate::{Facts, Placement, Position, Unsuitable};
+pub use locate::{Facts, Unsuitable};
+pub use placement::{Place, PlaceFound, Placement, Position, Selector};
 use prepared::PreparedPages;
 use replay::HeldBytes;
 pub use replay::Replay;
@@ -49,28 +49,30 @@ pub enum Rewritten<B> {
     Streaming(Coding, Box<Spliced<B>>),
 }
 
+#[derive(Default)]
 pub struct Rewriter {
-    placement: Arc<Placement>,
     prepared: PreparedPages,
     held: HeldBytes,
 }
 
 impl Rewriter {
-    pub fn new(placement: Placement) -> Self {
-        Self { placement: Arc::new(placement), prepared: PreparedPages::new(), held: HeldBytes::default() }
-    }
-
-    pub async fn rewrite<B: ByteBody>(&self, body: B, format: Format, supplier: Supplier) -> Rewritten<B> {
+    pub async fn rewrite<B: ByteBody>(
+        &self,
+        body: B,
+        format: Format,
+        placement: &Placement,
+        supplier: Supplier,
+    ) -> Rewritten<B> {
         let mut body = Replay::gather(body, &self.held).await;
         let Some(wire) = body.whole() else {
-            return stream::start(body, format, &self.placement, supplier);
+            return stream::start(body, format, placement, supplier);
         };
-        let Some(page) = self.analyse(&wire, format) else {
+        let Some(page) = self.prepared.get_or_analyse(&wire, format, placement) else {
             if decode::inflates_past(format.coding, &wire, MAX_INFLATED_BYTES) {
                 supplier(Err(Unsuitable::TooComplex));
                 return Rewritten::Untouched(body);
             }
-            return stream::start(body, format, &self.placement, supplier);
+            return stream::start(body, format, placement, supplier);
         };
         match page.splice(format, supplier) {
             Some((coding, pieces)) => {
@@ -79,11 +81,6 @@ impl Rewriter {
             }
             None => Rewritten::Untouched(body),
         }
-    }
-
-    /// `None` if the page is too large to decode in one piece.
-    fn analyse(&self, wire: &Bytes, format: Format) -> Option<whole::Analysed> {
-        self.prepared.get_or_analyse(wire, format, || whole::Analysed::new(wire, format, &self.placement))
     }
 }
 

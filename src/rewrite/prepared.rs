@@ -13,9 +13,9 @@ use flate2::write::DeflateEncoder;
 use quick_cache::Weighter;
 use quick_cache::sync::Cache;
 
-use super::Format;
 use super::locate::Verdict;
 use super::whole::{Analysed, Content};
+use super::{Format, Placement};
 use crate::message::coding::Coding;
 
 const CAPACITY_BYTES: u64 = 64 << 20;
@@ -34,11 +34,12 @@ pub struct PreparedPages {
 struct Prepared {
     wire: Box<[u8]>,
     variant: Variant,
+    placement: Placement,
     verdict: Verdict,
     deflated: Option<Arc<Deflated>>,
 }
 
-/// Everything besides the bytes that an entry depends on: coding, charset, and whether gzip goes out.
+/// Everything besides the bytes and the placement that an entry depends on: coding, charset, and whether gzip goes out.
 type Variant = (Coding, Option<&'static encoding_rs::Encoding>, bool);
 
 #[derive(Clone)]
@@ -51,21 +52,20 @@ impl Weighter<u64, Arc<Prepared>> for BySize {
     }
 }
 
-impl PreparedPages {
-    pub fn new() -> Self {
+impl Default for PreparedPages {
+    fn default() -> Self {
         Self {
             hasher: Default::default(),
             sightings: Cache::new(REMEMBERED_SIGHTINGS),
             pages: Cache::with_weighter(128, CAPACITY_BYTES, BySize),
         }
     }
+}
 
-    pub fn get_or_analyse(
-        &self,
-        wire: &Bytes,
-        format: Format,
-        analyse: impl FnOnce() -> Option<Analysed>,
-    ) -> Option<Analysed> {
+impl PreparedPages {
+    /// `None` if the page is too large to decode in one piece.
+    pub fn get_or_analyse(&self, wire: &Bytes, format: Format, placement: &Placement) -> Option<Analysed> {
+        let analyse = || Analysed::new(wire, format, placement);
         let as_gzip = format.accepted.has(Coding::Gzip);
         if !as_gzip && format.coding != Coding::Identity {
             return analyse();
@@ -75,9 +75,10 @@ impl PreparedPages {
             &wire[wire.len().saturating_sub(SAMPLE_BYTES) * third / 3..][..SAMPLE_BYTES.min(wire.len())]
         };
         let digest = self.hasher.hash_one((wire.len(), [0, 1, 2, 3].map(sample), variant));
-        if let Some(page) =
-            self.pages.get(&digest).filter(|page| page.variant == variant && *page.wire == **wire)
-        {
+        let is_same = |page: &Arc<Prepared>| {
+            page.variant == variant && page.placement == *placement && *page.wire == **wire
+        };
+        if let Some(page) = self.pages.get(&digest).filter(is_same) {
             let content =
                 page.deflated.clone().map_or_else(|| Content::Plain(wire.clone()), Content::Deflated);
             return Some(Analysed { verdict: page.verdict.clone(), content });
@@ -97,6 +98,7 @@ impl PreparedPages {
                 Arc::new(Prepared {
                     wire: (**wire).into(),
                     variant,
+                    placement: placement.clone(),
                     verdict: page.verdict.clone(),
                     deflated,
                 }),

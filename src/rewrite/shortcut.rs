@@ -8,7 +8,8 @@ use std::sync::LazyLock;
 
 use regex::bytes::Regex;
 
-use super::locate::{Locator, Placement, Spot, Verdict};
+use super::Placement;
+use super::locate::{Locator, Spot, Verdict};
 use crate::message::password;
 
 /// Smaller pages are cheap to read in full.
@@ -21,7 +22,7 @@ pub fn locate(
 ) -> Verdict {
     let mut locator = Locator::new(placement, charset);
     let (body_start, ending) =
-        placement.selector.is_none().then(|| skippable(page)).flatten().unwrap_or((0, 0));
+        if placement.has_selectors() { (0, 0) } else { skippable(page).unwrap_or((0, 0)) };
     if let Some(verdict) = locator.feed(&page[..body_start]) {
         return verdict;
     }

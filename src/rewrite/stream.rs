@@ -9,9 +9,9 @@ use std::task::{Context, Poll};
 use bytes::{Buf, Bytes};
 use http_body::{Body, Frame};
 
-use super::locate::{Locator, Placement, Unsuitable, Verdict};
+use super::locate::{Locator, Unsuitable, Verdict};
 use super::replay::Replay;
-use super::{Format, Rewritten, Supplier};
+use super::{Format, Placement, Rewritten, Supplier};
 use crate::message::body::{BoxError, ByteBody};
 use crate::message::coding::Coding;
 use crate::message::coding::decode::Decoder;
@@ -65,7 +65,7 @@ struct Splicer {
     decoder: Option<Decoder>,
     /// Present until the verdict.
     search: Option<(Locator, Supplier)>,
-    /// Decoded bytes that the fragment may still have to precede: at most one unfinished tag.
+    /// Decoded bytes that the fragment may still have to precede: an unfinished tag, or the little that follows a learned place.
     held: VecDeque<Bytes>,
     released: usize,
     inserted: bool,
@@ -88,15 +88,29 @@ impl Splicer {
         };
         let verdict = self.search.as_mut().and_then(|(locator, _)| locator.feed(&piece));
         self.held.push_back(piece);
-        if let Some((verdict, (_, supplier))) =
-            verdict.and_then(|verdict| Some((verdict, self.search.take()?)))
+        self.act_on(verdict)?;
+        // A copy, so that a few bytes do not keep a whole buffer.
+        if let Some(rest) = self.held.back_mut() {
+            *rest = Bytes::copy_from_slice(rest);
+        }
+        Ok(progressed)
+    }
+
+    /// While the origin pauses, the reader must have all that it has sent.
+    fn pause(&mut self) -> io::Result<()> {
+        let verdict = self.search.as_mut().and_then(|(locator, _)| locator.stop_looking_ahead());
+        self.act_on(verdict)?;
+        self.collect(true)
+    }
+
+    /// Inserts the fragment if its place is now known, and passes on what it need not precede.
+    fn act_on(&mut self, verdict: Option<Verdict>) -> io::Result<()> {
+        if let Some(verdict) = verdict
+            && let Some((_, supplier)) = self.search.take()
         {
             self.conclude(verdict, supplier)?;
         }
-        self.release(self.search.as_ref().map_or(usize::MAX, |(locator, _)| locator.settled()))?;
-        // A copy, so that a few bytes do not keep a whole buffer.
-        self.held.back_mut().into_iter().for_each(|rest| *rest = Bytes::copy_from_slice(rest));
-        Ok(progressed)
+        self.release(self.search.as_ref().map_or(usize::MAX, |(locator, _)| locator.settled()))
     }
 
     fn conclude(&mut self, verdict: Verdict, supplier: Supplier) -> io::Result<()> {
@@ -194,7 +208,7 @@ impl<B: ByteBody> Spliced<B> {
                 }
                 Poll::Ready(last) => last,
                 Poll::Pending => {
-                    splicer.collect(true)?;
+                    splicer.pause()?;
                     return if splicer.output.is_empty() { Poll::Pending } else { Poll::Ready(Ok(())) };
                 }
             },

@@ -8,7 +8,7 @@ use super::harness::*;
 use super::*;
 
 /// The one verdict that every chunking gives.
-fn verdict(rewriter: &Rewriter, page: &[u8], chunks: &[usize]) -> Result<usize, Unsuitable> {
+fn verdict(rewriter: &Placer, page: &[u8], chunks: &[usize]) -> Result<usize, Unsuitable> {
     let whole = offset(page, run(rewriter, page, Coding::Identity, None));
     for &chunk in chunks {
         let streamed = offset(page, run(rewriter, page, Coding::Identity, Some(chunk)));
@@ -19,7 +19,7 @@ fn verdict(rewriter: &Rewriter, page: &[u8], chunks: &[usize]) -> Result<usize, 
 
 /// `@` marks where the panel belongs. `~` is text, tried short and long enough for the shortcut.
 fn assert_placed(placement: Placement, pages: &[&str]) {
-    let rewriter = Rewriter::new(placement);
+    let rewriter = Placer::new(placement);
     for page in
         pages.iter().flat_map(|page| [page.replace('~', "x"), page.replace('~', &"<p>text</p>".repeat(200))])
     {
@@ -33,12 +33,7 @@ fn assert_placed(placement: Placement, pages: &[&str]) {
 
 fn assert_refused(pages: &[&[u8]], reason: Unsuitable) {
     for page in pages {
-        assert_eq!(
-            verdict(&Rewriter::new(Placement::default()), page, &[1, 7]),
-            Err(reason),
-            "{}",
-            page.escape_ascii()
-        );
+        assert_eq!(verdict(&Placer::default(), page, &[1, 7]), Err(reason), "{}", page.escape_ascii());
     }
 }
 
@@ -123,7 +118,7 @@ fn other_things_sent_as_html_pass_untouched() {
 
 #[test]
 fn encodings_are_never_transcoded() {
-    let rewriter = Rewriter::new(Placement::default());
+    let rewriter = Placer::default();
     for page in [
         &b"<html><meta charset=utf-8><title>th\xe9 \xff</title><body>\x83\x5c\xe9"[..],
         b"<html><meta charset=utf-16><body>",
@@ -139,7 +134,7 @@ fn encodings_are_never_transcoded() {
 
 #[test]
 fn size_alone_is_no_obstacle_and_the_memory_limit_loses_no_byte() {
-    let rewriter = Rewriter::new(Placement::default());
+    let rewriter = Placer::default();
     let long =
         format!("<html><head><style>{}</style></head><body>{}", "a{}".repeat(400_000), "<p>x".repeat(50_000));
     assert_eq!(verdict(&rewriter, format!("{long}</body></html>").as_bytes(), &[1000]), Ok(long.len()));
@@ -149,7 +144,10 @@ fn size_alone_is_no_obstacle_and_the_memory_limit_loses_no_byte() {
 
 #[test]
 fn the_owner_may_choose_the_place() {
-    let placement = |selector: &str, position| Placement { selector: selector.parse().ok(), position };
+    let placement = |selector: &str, position| Placement {
+        chosen: Some(Place { selector: selector.parse().unwrap(), position }),
+        ..Placement::default()
+    };
     assert_placed(
         placement("main", Position::End),
         &["<html><body><main>~@</main>~</body>", "<html><body>~@</body>"],
@@ -172,8 +170,58 @@ fn the_owner_may_choose_the_place() {
 }
 
 #[test]
+fn the_first_learned_place_that_one_element_matches_is_taken() {
+    assert_placed(
+        learned(&[("main > .replies", Position::Before), (".text", Position::End), ("main", Position::End)]),
+        &[
+            "<html><body><main><div class=text>~</div>@<div class=replies>~</div></main></body>",
+            "<html><body><main><div class='wide text'><div>~</div>@</div>~</main></body>",
+            "<html><body><main><div class=text>~</div><div class=text>~</div>@</main>~</body>",
+            "<html><body><script>'<main></main>'</script><template><main></main></template>~@</body>",
+            "<html><body><main><template>~</main></template>~@</body>",
+            "<html><body><main>~<p>unclosed@</main><script>never ends",
+            "<html><body><main>~</main>~<awars-panel>@</awars-panel></body>",
+        ],
+    );
+}
+
+#[test]
+fn the_owners_place_outranks_an_earlier_learned_one() {
+    let chosen = Some(Place { selector: "footer".parse().unwrap(), position: Position::Before });
+    let placement = Placement { chosen, ..learned(&[("main", Position::End)]) };
+    let far = format!("<html><body><main>~</main>{}@<footer></footer></body>", " ".repeat(70_000));
+    assert_placed(
+        placement.clone(),
+        &["<html><body><main>~</main>@<footer></footer></body>", "<html><body><main>~@</main>~</body>", &far],
+    );
+    assert_placed(
+        Placement { is_foot_only: true, ..placement },
+        &["<html><body><main>~</main><awars-panel></awars-panel><footer></footer>@</body>"],
+    );
+}
+
+#[test]
+fn looking_ahead_ends_at_the_same_byte_in_any_chunking() {
+    let rewriter = Placer::new(learned(&[("main", Position::End)]));
+    let places = (65_520..65_526).map(|gap| {
+        let page = format!("<html><body><main></main>{}<main></main></body>", " ".repeat(gap));
+        verdict(&rewriter, page.as_bytes(), &[1, 1000]).unwrap() == "<html><body><main>".len()
+    });
+    assert_eq!(places.collect::<Vec<_>>(), [false, false, false, false, true, true]);
+}
+
+#[test]
+fn a_prepared_page_follows_a_change_of_place() {
+    let page = b"<html><body><main>text</main></body></html>";
+    let mut rewriter = Placer::default();
+    assert_eq!(assert_same_in_every_way(&rewriter, page, Coding::Gzip, &[]), 29);
+    rewriter.placement = learned(&[("main", Position::End)]);
+    assert_eq!(assert_same_in_every_way(&rewriter, page, Coding::Gzip, &[]), 22);
+}
+
+#[test]
 fn compressed_bodies_are_read_as_browsers_read_them() {
-    let (rewriter, page) = (Rewriter::new(Placement::default()), b"<html><body>text</body></html>");
+    let (rewriter, page) = (Placer::default(), b"<html><body>text</body></html>");
     let halves = |coding| [encode(coding, &page[..14]), encode(coding, &page[14..])].concat();
     let (gzip, zlib) = (encode(Coding::Gzip, page), encode(Coding::Deflate, page));
     for (coding, wire) in [
@@ -194,7 +242,7 @@ fn compressed_bodies_are_read_as_browsers_read_them() {
 }
 
 /// Whole three times, which reaches the prepared form, and then streamed.
-fn assert_same_in_every_way(rewriter: &Rewriter, page: &[u8], coding: Coding, chunks: &[usize]) -> usize {
+fn assert_same_in_every_way(rewriter: &Placer, page: &[u8], coding: Coding, chunks: &[usize]) -> usize {
     let expected = offset(page, run(rewriter, page, Coding::Identity, Some(usize::MAX))).unwrap();
     let wire = encode(coding, page);
     for chunk in [None; 3].into_iter().chain(chunks.iter().copied().map(Some)) {
@@ -205,7 +253,7 @@ fn assert_same_in_every_way(rewriter: &Rewriter, page: &[u8], coding: Coding, ch
 
 /// Markup that closes what it opens.
 fn markup() -> impl Strategy<Value = String> {
-    let text = "(text|</body>|</html>|<body>|<base>|type=password|\u{e9}){0,2}";
+    let text = "(text|<main>|</main>|</body>|</html>|<body>|<base>|type=password|\u{e9}){0,2}";
     let wrappers = vec![
         ("<script>", "</script>"),
         ("<!--", "-->"),
@@ -230,7 +278,17 @@ proptest! {
     ) {
         let content = format!("<!doctype html><html><head><title>t</title></head><body class=a>{}", parts.concat());
         let page = format!("{content}</body>\n</html>\n");
-        let rewriter = Rewriter::new(Placement::default());
+        let rewriter = Placer::default();
+        prop_assert_eq!(assert_same_in_every_way(&rewriter, page.as_bytes(), coding, &[chunk]), content.len());
+    }
+
+    #[test]
+    fn every_path_finds_the_same_learned_place(
+        [before, inside, after] in [markup(), markup(), markup()], coding in prop::sample::select(&CODINGS[..]), chunk in 1usize..300,
+    ) {
+        let content = format!("<!doctype html><html><body>{before}<main>{inside}");
+        let page = format!("{content}</main>{after}</body></html>");
+        let rewriter = Placer::new(learned(&[("main > footer", Position::Before), ("main", Position::End)]));
         prop_assert_eq!(assert_same_in_every_way(&rewriter, page.as_bytes(), coding, &[chunk]), content.len());
     }
 }
@@ -245,7 +303,9 @@ fn files_under(folder: &Path, extension: &str) -> Vec<PathBuf> {
 #[test]
 #[ignore = "needs Debian's python3.11-doc and postgresql-doc-15"]
 fn every_documentation_page_gets_one_panel_in_each_coding_at_any_chunking() {
-    let rewriter = Rewriter::new(Placement::default());
+    let at_foot = Placer::default();
+    let in_content =
+        Placer::new(learned(&[("div.body", Position::End), ("div.navfooter", Position::Before)]));
     for site in ["python3.11", "postgresql-doc-15"] {
         let files = files_under(&Path::new("/usr/share/doc").join(site).join("html"), "html");
         assert!(files.len() > 400, "{site} has only {} pages", files.len());
@@ -253,8 +313,12 @@ fn every_documentation_page_gets_one_panel_in_each_coding_at_any_chunking() {
             let page = std::fs::read(file).unwrap();
             let smallest = if page.len() < 8000 { 1 } else { 61 + number % 200 };
             for coding in [Coding::Identity, Coding::Gzip, Coding::Brotli, Coding::Zstd] {
-                let at = assert_same_in_every_way(&rewriter, &page, coding, &[smallest, 1460 + number]);
-                assert_eq!(Some(at), memchr::memmem::rfind(&page, b"</body>"), "{}", file.display());
+                let chunks = [smallest, 1460 + number];
+                let foot = assert_same_in_every_way(&at_foot, &page, coding, &chunks);
+                assert_eq!(Some(foot), memchr::memmem::rfind(&page, b"</body>"), "{}", file.display());
+                let at = assert_same_in_every_way(&in_content, &page, coding, &chunks);
+                let has = |text: &str| memchr::memmem::find(&page, text.as_bytes()).is_some();
+                assert_eq!(at < foot, has("class=\"body\"") || has("navfooter"), "{}", file.display());
             }
         }
     }
@@ -284,30 +348,35 @@ fn count_panels(node: &Handle, counts: &mut (usize, usize)) {
 #[ignore = "needs the html5lib documents in AWARS_SHARED"]
 fn an_independent_parser_finds_the_panel_as_an_element_or_not_at_all() {
     let shared = PathBuf::from(std::env::var_os("AWARS_SHARED").expect("AWARS_SHARED is not set"));
-    let (rewriter, mut documents, mut panels) = (Rewriter::new(Placement::default()), 0, 0);
+    let at_foot = Placer::default();
+    let in_content = Placer::new(learned(&[("main > p", Position::Before), ("main", Position::End)]));
+    let mut documents = 0;
+    let mut panels = 0;
     for file in files_under(&shared.join("data/html5lib"), "dat") {
         let cases = String::from_utf8_lossy(&std::fs::read(file).unwrap()).into_owned();
         for case in cases.split("#data\n").skip(1).filter(|case| !case.contains("\n#document-fragment\n")) {
             let document = case.split("#errors\n").next().unwrap();
             let document = document.strip_suffix('\n').unwrap_or(document);
             // Most of these have no sign of being a whole page, so each is also tried inside one.
-            for page in [document.to_owned(), format!("<!doctype html><html><body>{document}</body></html>")]
-            {
+            let in_body = |body: String| format!("<!doctype html><html><body>{body}</body></html>");
+            for (rewriter, page) in [
+                (&at_foot, document.to_owned()),
+                (&at_foot, in_body(document.to_owned())),
+                (&in_content, in_body(format!("<main>{document}</main><footer></footer>"))),
+                (&in_content, in_body(format!("{document}<main></main>"))),
+                (&in_content, in_body(format!("<main></main>{document}"))),
+            ] {
                 documents += 1;
-                let Ok(at) = verdict(&rewriter, page.as_bytes(), &[1, 3, 16, 1000]) else { continue };
+                let Ok(at) = verdict(rewriter, page.as_bytes(), &[1, 3, 16, 1000]) else { continue };
+                assert_eq!(assert_same_in_every_way(rewriter, page.as_bytes(), Coding::Gzip, &[]), at);
                 let output = [&page.as_bytes()[..at], PANEL, &page.as_bytes()[at..]].concat();
+                let parser = html5ever::parse_document(RcDom::default(), Default::default());
                 let mut counts = (0, 0);
-                count_panels(
-                    &html5ever::parse_document(RcDom::default(), Default::default())
-                        .from_utf8()
-                        .one(&output[..])
-                        .document,
-                    &mut counts,
-                );
+                count_panels(&parser.from_utf8().one(&output[..]).document, &mut counts);
                 assert!(counts.0 <= 1 && counts.1 == 0, "{counts:?} in {}", output.escape_ascii());
                 panels += counts.0;
             }
         }
     }
-    assert!(documents > 2000 && panels > documents / 2, "{panels} panels in {documents} documents");
+    assert!(documents > 5000 && panels > documents / 2, "{panels} panels in {documents} documents");
 }

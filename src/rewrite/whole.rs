@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
-use super::locate::{Placement, Unsuitable, Verdict};
+use super::locate::{Unsuitable, Verdict};
 use super::prepared::Deflated;
-use super::{Format, Supplier, shortcut};
+use super::{Format, Placement, Supplier, shortcut};
 use crate::message::coding::Coding;
 use crate::message::coding::decode::decode_whole;
 use crate::message::coding::encode::encode_whole;
