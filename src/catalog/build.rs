@@ -1,10 +1,13 @@
 //! Makes a catalog from a survey.
 
+use std::sync::Arc;
+
 use foldhash::{HashMap, HashSet};
 
 use super::kinds::{self, Classed, Subject};
 use super::reach::{Reach, findable_links, index_twin};
 use super::survey::{Content, Survey, SurveyedPage};
+use super::templates::{Template, Templates};
 use super::verdicts::{Verdict, destination, judge_all, public_pages};
 use super::{
     Catalog, Listing, ListingId, NotListed, Outside, PageStatus, Policy, Progress, SiteLinks, titles,
@@ -31,7 +34,8 @@ pub(super) fn build(
     let subject = |(index, page, content)| Subject { page, content, edition: &editions[&index] };
     let subjects: Vec<Subject> = public_pages(survey, &verdicts).map(subject).collect();
     let classes = kinds::classify(&subjects, |target| Some(find(target)?.index()));
-    let listings = listings(survey, &subjects, &classes, policy, now);
+    let (templates, own_templates) = Templates::learn(&subjects);
+    let listings = listings(survey, &subjects, &classes, &own_templates, policy, now);
     let outline = |(&key, entry): (&PageKey, &SurveyedPage)| Some((key, entry.content()?.outline()));
     Catalog {
         site: survey.site.clone(),
@@ -46,6 +50,7 @@ pub(super) fn build(
             .count(),
         links: SiteLinks::new(&listings, &classes, find),
         listings,
+        templates,
         statuses,
         outlines: survey.pages.iter().filter_map(outline).collect(),
     }
@@ -55,10 +60,13 @@ fn listings(
     survey: &Survey,
     subjects: &[Subject],
     classes: &[Classed],
+    templates: &[Arc<Template>],
     policy: &Policy,
     now: Seconds,
 ) -> Vec<Listing> {
-    let listing = |((&Subject { page, content, edition }, class), text): ((&Subject, &Classed), String)| {
+    let listing = |(index, text): (usize, String)| {
+        let Subject { page, content, edition } = subjects[index];
+        let class = &classes[index];
         let key = page.key();
         let entry = &survey.pages[&key];
         let sighting = survey.sightings.get(key).copied().unwrap_or_default();
@@ -88,12 +96,13 @@ fn listings(
             is_always_at_hand: class.is_always_at_hand,
             is_timeline: class.is_timeline,
             body: content.body.clone(),
+            template: templates[index].clone(),
             directives: content.directives,
             outside,
             wants_evidence: outside == Outside::Closed || sighting.wants_evidence(now),
         }
     };
-    subjects.iter().zip(classes).zip(titles::link_texts(subjects)).map(listing).collect()
+    titles::link_texts(subjects).into_iter().enumerate().map(listing).collect()
 }
 
 /// Gives a status to the linked pages that someone has opened, and that the survey has no entry for yet.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::body::{Body, Kind, Price};
-use super::{Edition, NotListed, Outside};
+use super::{Edition, NotListed, Outside, Template};
 use crate::base::clock::Seconds;
 use crate::identity::page::{Page, PageKey};
 use crate::message::directives::Directives;
@@ -31,6 +31,7 @@ pub struct Listing {
     /// It is an archive by date or author, whose entries have no subject in common.
     pub is_timeline: bool,
     pub body: Arc<Body>,
+    pub template: Arc<Template>,
     pub directives: Directives,
     pub outside: Outside,
     /// More visitors from outside would add to what is known of it, or renew that.
@@ -84,6 +85,7 @@ impl Listing {
             is_always_at_hand: false,
             is_timeline: false,
             body: Arc::default(),
+            template: Arc::default(),
             directives: Directives::default(),
             outside: Outside::Open,
             wants_evidence: false,

@@ -33,6 +33,7 @@ mod sitemap;
 mod status;
 mod survey;
 mod survey_file;
+mod templates;
 mod titles;
 mod verdicts;
 mod version_1;
@@ -60,6 +61,8 @@ pub use scope::Scope;
 pub use settings::{Policy, Settings};
 pub use status::{NotListed, PageStatus};
 pub use survey::Survey;
+use templates::Templates;
+pub use templates::{Framework, Navigation, Template};
 
 #[derive(Default)]
 pub struct Catalog {
@@ -75,6 +78,7 @@ pub struct Catalog {
     statuses: HashMap<PageKey, PageStatus>,
     outlines: HashMap<PageKey, u32>,
     listings: Vec<Listing>,
+    templates: Templates,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -125,6 +129,14 @@ impl Catalog {
 
     pub fn listings(&self) -> &[Listing] {
         &self.listings
+    }
+
+    /// The page's own template or, if it has not been read, that of the pages most like it.
+    pub fn template(&self, page: &Page, status: Option<PageStatus>) -> &Arc<Template> {
+        match status {
+            Some(PageStatus::Public(listing)) => &self.listing(listing).template,
+            _ => self.templates.like(page),
+        }
     }
 
     pub fn listed_pages(&self) -> usize {

@@ -15,12 +15,14 @@ use super::hosts::VisitorHosts;
 use super::robots::Robots;
 use super::sightings::Sightings;
 use super::status::NotListed;
+use super::templates::Behaviour;
 use super::version_1;
 use crate::base::clock::Seconds;
 use crate::base::store::{self, Stored};
 use crate::identity::page::{Page, PageKey};
 use crate::identity::site_url::SiteUrl;
 use crate::message::directives::Directives;
+use crate::rewrite::Position;
 
 pub const MAX_ALIAS_HOPS: usize = 8;
 pub const MAX_PAGES: usize = 400_000;
@@ -131,6 +133,8 @@ pub(super) struct Content {
     pub price: Option<Price>,
     pub is_sold_out: bool,
     pub own_text: OwnText,
+    pub stretches: Vec<Stretch>,
+    pub behaviour: Behaviour,
     pub body: Arc<Body>,
 }
 
@@ -147,6 +151,32 @@ pub(super) struct OwnText {
     pub bytes: u32,
     /// The digest and the length of each of its first and last blocks, which other pages may have too.
     pub outer_blocks: Vec<(u32, u16)>,
+}
+
+/// A part of a page that is content, or else a part of the template with no mark to say so.
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Stretch<End = Boundary> {
+    pub end: End,
+    /// How much text it has, with links counting for less.
+    pub weight: u32,
+    pub holds_title: bool,
+    /// It holds the title, or continues the text, or reads like it.
+    pub is_running: bool,
+    /// The digest of its longest block, which other pages have too if it is a part of the template.
+    pub digest: u32,
+}
+
+/// Where a [`Stretch`] ends.
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub(super) enum Boundary {
+    Element {
+        selector: String,
+        position: Position,
+    },
+    /// At the end of the body.
+    Body,
+    /// At the owner's `<awars-panel>`.
+    Marker,
 }
 
 impl Finding {

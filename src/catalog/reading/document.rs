@@ -8,6 +8,7 @@ use lol_html::html_content::{self, TextChunk, TextType};
 use lol_html::{HtmlRewriter, Settings, element, end_tag, text};
 
 use super::marks::{Marks, Tag};
+use super::selectors::Name;
 
 /// Past these bounds, text and links count as part of the last element that was kept.
 const MAX_ELEMENTS: usize = 200_000;
@@ -33,6 +34,9 @@ pub(super) struct Element {
     pub parent: usize,
     pub tag: Tag,
     pub marks: Marks,
+    pub name: Name,
+    /// The offset of its start tag in the page.
+    pub source_start: usize,
     /// The number after that of the last element inside it.
     pub end: usize,
     pub text: Range<usize>,
@@ -45,6 +49,12 @@ pub(super) struct Block {
     /// How many of its bytes are the text of links that leave the page.
     pub linked_bytes: usize,
     pub anchors: Range<usize>,
+}
+
+impl Block {
+    pub fn unlinked_bytes(&self) -> usize {
+        self.text.len().saturating_sub(self.linked_bytes)
+    }
 }
 
 pub(super) struct Anchor {
@@ -106,6 +116,17 @@ impl Document {
         self.text[self.elements[element].text.clone()].trim()
     }
 
+    /// The blocks that start in a range of the text.
+    pub fn blocks_in(&self, text: &Range<usize>) -> &[Block] {
+        let before = |offset: usize| self.blocks.partition_point(|block| block.text.start < offset);
+        self.blocks.get(before(text.start)..before(text.end)).unwrap_or_default()
+    }
+
+    pub fn children(&self, parent: usize) -> impl Iterator<Item = usize> {
+        let inside = move |element: usize| (element < self.elements[parent].end).then_some(element);
+        std::iter::successors(inside(parent + 1), move |&child| inside(self.elements[child].end))
+    }
+
     /// Gives each element a value that follows from its parent's.
     pub fn inherit<T: Copy>(&self, root: T, own: impl Fn(T, usize, &Element) -> T) -> Vec<T> {
         let mut values = vec![root];
@@ -134,7 +155,15 @@ struct Open {
 
 impl Parser {
     fn new() -> Self {
-        let root = Element { parent: 0, tag: Tag::Body, marks: Marks::default(), end: 1, text: 0..0 };
+        let root = Element {
+            parent: 0,
+            tag: Tag::Body,
+            marks: Marks::default(),
+            name: Name::of_page(),
+            source_start: 0,
+            end: 1,
+            text: 0..0,
+        };
         let document = Document {
             elements: vec![root],
             text: String::new(),
@@ -170,6 +199,8 @@ impl Parser {
                 parent: parent.element,
                 tag,
                 marks,
+                name: Name::of(name.clone(), tag, source),
+                source_start: source.source_location().bytes().start,
                 end: element + 1,
                 text: here..here,
             });
@@ -198,8 +229,12 @@ impl Parser {
         Some(element)
     }
 
-    /// An item of a list needs no end tag before the next.
+    /// A paragraph needs no end tag before the next block, nor an item of a list before the next item.
     fn close_sibling(&mut self, tag: Tag) {
+        let open = self.current().block;
+        if tag.is_block() && self.document.elements[open].tag == Tag::Paragraph {
+            self.close(open);
+        }
         let open = self.current().block;
         if tag == Tag::Item && self.document.elements[open].tag == Tag::Item {
             self.close(open);

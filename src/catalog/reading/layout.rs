@@ -10,7 +10,7 @@ use crate::catalog::body::Role;
 /// A block is running text if it has this many bytes outside its links, and those are under 70% of it.
 const MIN_PROSE_BYTES: usize = 20;
 /// A class such as `next` or `tags` says what the links are for only on an element with no more text.
-const MAX_MARKED_BYTES: usize = 400;
+pub(super) const MAX_MARKED_BYTES: usize = 400;
 /// At the start or the end of the content, so few links on their own may be paging.
 const MAX_EDGE_LINKS: usize = 4;
 const ARROWS: [char; 8] = ['«', '»', '←', '→', '‹', '›', '⟵', '⟶'];
@@ -55,6 +55,10 @@ impl<'a> Layout<'a> {
             Self { document, is_template, items, parts, is_in_entry: vec![false; document.elements.len()] };
         layout.find_entries(may_be_teaser);
         layout
+    }
+
+    pub fn is_template(&self, element: usize) -> bool {
+        self.is_template[element]
     }
 
     /// Whether an element is in the page's own content, and is not about another page.
@@ -178,8 +182,7 @@ impl ContentBlocks {
 }
 
 fn is_prose(block: &Block) -> bool {
-    let unlinked = block.text.len().saturating_sub(block.linked_bytes);
-    unlinked >= MIN_PROSE_BYTES && block.linked_bytes * 10 < block.text.len() * 7
+    block.unlinked_bytes() >= MIN_PROSE_BYTES && block.linked_bytes * 10 < block.text.len() * 7
 }
 
 /// Whether each element is outside `<main>`, or in navigation, a sidebar, a footer or the like.
@@ -239,7 +242,7 @@ impl<'a> UnlinkedText<'a> {
     fn new(document: &'a Document) -> Self {
         let mut before = vec![0];
         for (at, block) in document.blocks.iter().enumerate() {
-            before.push(before[at] + block.text.len().saturating_sub(block.linked_bytes));
+            before.push(before[at] + block.unlinked_bytes());
         }
         Self { blocks: &document.blocks, before }
     }

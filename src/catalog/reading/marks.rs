@@ -16,6 +16,7 @@ pub(super) enum Tag {
     Heading(u8),
     /// An item of a list, or a row of a table.
     Item,
+    Paragraph,
     OtherBlock,
     Inline,
     /// Its text is not for reading, as that of a button or a drawing.
@@ -35,8 +36,9 @@ impl Tag {
             ("section", _) => Self::Section,
             ("h1" | "h2" | "h3" | "h4" | "h5" | "h6", _) => Self::Heading(name.as_bytes()[1] - b'0'),
             ("li" | "tr", _) => Self::Item,
+            ("p", _) => Self::Paragraph,
             (
-                "p" | "div" | "ul" | "ol" | "dl" | "dt" | "dd" | "table" | "td" | "th" | "pre" | "blockquote"
+                "div" | "ul" | "ol" | "dl" | "dt" | "dd" | "table" | "td" | "th" | "pre" | "blockquote"
                 | "figure" | "figcaption" | "form" | "details" | "summary" | "address" | "center" | "hr",
                 _,
             ) => Self::OtherBlock,
@@ -60,6 +62,11 @@ pub(super) struct Marks {
     pub is_filing: bool,
     /// It says when the page was changed, and not when it was published.
     pub is_update: bool,
+    /// It holds what readers add to the content, or asks something of them.
+    pub is_afterword: bool,
+    pub is_hidden: bool,
+    /// It is shown only while its tab is chosen.
+    pub is_tab: bool,
 }
 
 impl Marks {
@@ -81,6 +88,15 @@ impl Marks {
             }
         }
         marks.is_update &= !is_publication;
+        if tag.is_block() {
+            let mut names = ["class", "id"].into_iter().filter_map(|name| attribute(element, name));
+            marks.is_afterword = !matches!(tag, Tag::Heading(_) | Tag::Paragraph)
+                && names.any(|value| value.to_ascii_lowercase().split_whitespace().any(names_afterword));
+            marks.is_hidden = element.has_attribute("hidden")
+                || attribute(element, "style")
+                    .is_some_and(|style| style.replace(' ', "").contains("display:none"));
+            marks.is_tab = attribute(element, "role").is_some_and(|role| role == "tabpanel");
+        }
         marks.is_paging |= attribute(element, "rel").is_some_and(|rel| rel.eq_ignore_ascii_case("up"))
             || attribute(element, "accesskey")
                 .is_some_and(|key| matches!(&*key, "n" | "N" | "p" | "P" | "u" | "U"));
@@ -94,6 +110,28 @@ fn names_template(word: &str) -> bool {
         .iter()
         .any(|start| word.starts_with(start));
     has_ending || has_start || matches!(word, "comments" | "related" | "share" | "cookie" | "masthead")
+}
+
+/// `name` is a whole class or id, since one such as `has-comments` is on a wrapper.
+fn names_afterword(name: &str) -> bool {
+    const WORDS: [&str; 12] = [
+        "comments",
+        "commentlist",
+        "respond",
+        "replies",
+        "responses",
+        "reviews",
+        "disqus",
+        "giscus",
+        "utterances",
+        "newsletter",
+        "subscribe",
+        "sharedaddy",
+    ];
+    let mut words = name.split(['-', '_']);
+    let is_state = matches!(words.clone().next(), Some("has" | "with" | "no" | "is" | "tag" | "category"));
+    let is_comment_part = name.starts_with("comment-") || name.starts_with("comment_");
+    !is_state && (is_comment_part || words.any(|word| WORDS.contains(&word)))
 }
 
 fn names_paging(word: &str) -> bool {

@@ -1,11 +1,14 @@
 //! Reads what the catalog needs from a fetched page.
 
+mod behaviour;
 mod dates;
 mod document;
+mod ending;
 mod facts;
 mod head;
 mod layout;
 mod marks;
+mod selectors;
 #[cfg(test)]
 mod tests;
 mod words;
@@ -20,7 +23,7 @@ use url::Url;
 use super::body::{Body, Link, Role, Term, TermCount};
 use super::error_pages::says_not_found;
 use super::scope::Scope;
-use super::survey::{Content, Finding, OwnText, Translation};
+use super::survey::{Boundary, Content, Finding, OwnText, Stretch, Translation};
 use super::titles::shorten;
 use crate::identity::language::{language_in_address, written_language};
 use crate::identity::page::{Page, PageKey, looks_like_asset};
@@ -113,6 +116,8 @@ pub(super) fn inspect(
         price: facts.price(),
         is_sold_out: facts.is_sold_out(),
         own_text: own_text(&document, &layout),
+        stretches: stretches(&html, &document, &layout),
+        behaviour: behaviour::read(&html),
         body: Arc::new(Body::new(terms, links.into_values().collect())),
     };
     (Finding::Html(Box::new(content)), onward)
@@ -197,4 +202,24 @@ fn own_text(document: &Document, layout: &Layout) -> OwnText {
         bytes: blocks.iter().map(|text| text.len() as u32).sum(),
         outer_blocks: (0..blocks.len()).filter(|&at| is_outer(at)).map(|at| measure(blocks[at])).collect(),
     }
+}
+
+/// Those stretches of the page whose ends a selector can name.
+fn stretches(html: &str, document: &Document, layout: &Layout) -> Vec<Stretch> {
+    if document.elements.iter().any(|element| element.name.tag() == "awars-panel") {
+        return vec![Stretch {
+            end: Boundary::Marker,
+            weight: 0,
+            holds_title: true,
+            is_running: true,
+            digest: 0,
+        }];
+    }
+    let stretches = ending::stretches(document, layout);
+    let ends: Vec<_> = stretches.iter().map(|stretch| stretch.end).collect();
+    let named = |(stretch, end): (Stretch<_>, Option<Boundary>)| {
+        let Stretch { weight, holds_title, is_running, digest, .. } = stretch;
+        Some(Stretch { end: end?, weight, holds_title, is_running, digest })
+    };
+    stretches.into_iter().zip(selectors::boundaries(html, document, &ends)).filter_map(named).collect()
 }
