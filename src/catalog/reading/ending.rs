@@ -15,10 +15,12 @@ use crate::catalog::survey::Stretch;
 
 /// Boxes that are nested deeper than this are taken as one.
 const MAX_DEPTH: usize = 64;
+const MAX_HEADING_BOXES: usize = 4;
 const MAX_STRETCHES: usize = 6;
 const MIN_PARAGRAPH_BYTES: usize = 60;
 /// Captions, bylines and the entries in a table of contents are shorter than this.
 const MIN_RUNNING_BYTES: usize = 100;
+const SENTENCE_ENDS: [char; 5] = ['.', '!', '?', '。', '؟'];
 
 /// Each holds an element's number.
 #[derive(Clone, Copy)]
@@ -32,7 +34,7 @@ pub(super) fn stretches(document: &Document, layout: &Layout) -> Vec<Stretch<End
     let content = Content::new(document, layout);
     let mut stretches = Vec::new();
     if content.weights[0] > 0 {
-        content.add_stretches(0, 0, &mut stretches);
+        content.add_stretches(content.named_box().unwrap_or(0), 0, &mut stretches);
     }
     if stretches.len() > MAX_STRETCHES {
         let last_ones = stretches.split_off(stretches.len() + 1 - MAX_STRETCHES);
@@ -74,45 +76,63 @@ impl<'a> Content<'a> {
         let first_prose = own().find(|(block, _)| is_prose(block)).map(|(block, _)| block.text.end);
         let is_apart = apart_elements(document, title, first_prose);
 
+        let weight = |(block, part): (&Block, &Part)| match part {
+            _ if is_apart[block.element] => 0,
+            Part::Template => 0,
+            Part::Own => block.text.len(),
+            Part::Links | Part::Teaser(_) => block.text.len().div_ceil(4),
+        };
+        let block_weights: Vec<usize> = document.blocks.iter().zip(&layout.parts).map(weight).collect();
         let mut weights = vec![0; elements.len()];
-        let mut flows = vec![Flow::default(); elements.len()];
-        for (block, part) in document.blocks.iter().zip(&layout.parts) {
-            weights[block.element] += match part {
-                _ if is_apart[block.element] => continue,
-                Part::Template => continue,
-                Part::Own => block.text.len(),
-                Part::Links | Part::Teaser(_) => block.text.len().div_ceil(4),
-            };
-            let holder = match &elements[block.element] {
-                element if matches!(element.tag, Tag::Paragraph | Tag::Heading(_)) => element.parent,
-                _ => block.element,
-            };
-            flows[holder].end = Some(block.text.end);
-            flows[holder].long_paragraphs += usize::from(block.text.len() >= MIN_PARAGRAPH_BYTES);
+        for (block, weight) in document.blocks.iter().zip(&block_weights) {
+            weights[block.element] += weight;
         }
         for (index, element) in elements.iter().enumerate().skip(1).rev() {
             weights[element.parent] += weights[index];
+        }
+        let mut flows = vec![Flow::default(); elements.len()];
+        for (block, _) in document.blocks.iter().zip(block_weights).filter(|&(_, weight)| weight > 0) {
+            let flow = &mut flows[holder(document, &weights, block.element)];
+            flow.end = Some(block.text.end);
+            flow.long_paragraphs += usize::from(block.text.len() >= MIN_PARAGRAPH_BYTES);
         }
         let is_apart = (0..elements.len()).map(|at| is_apart[at] || layout.is_template(at)).collect();
         Self { document, title, is_apart, weights, flows }
     }
 
+    /// The one box that the theme names as that of the page's text, if little else follows it.
+    fn named_box(&self) -> Option<usize> {
+        let elements = &self.document.elements;
+        let is_named = |&at: &usize| elements[at].marks.is_content && self.flows[at].end.is_some();
+        let mut named = (0..elements.len()).filter(is_named).filter_map(|at| self.box_at(at));
+        let sole = named.next().filter(|_| named.next().is_none())?;
+        let later = self.document.blocks_in(&(elements[sole].text.end..usize::MAX)).iter();
+        let later: usize =
+            later.filter(|block| self.weights[block.element] > 0).map(Block::unlinked_bytes).sum();
+        let follows_title = self.title.is_none_or(|title| title < elements[sole].text.end);
+        (follows_title && later <= self.weights[sole].max(MAX_MARKED_BYTES)).then_some(sole)
+    }
+
     fn add_stretches(&self, container: usize, depth: usize, stretches: &mut Vec<Stretch<End>>) {
-        let children: Vec<usize> = self.document.children(container).collect();
-        let flow_end = self.flow_end(container, &children);
+        let children = self.document.children(container);
+        let flow_end = self.flow_end(container);
         if flow_end.is_none() && depth < MAX_DEPTH {
-            for inner in children.iter().filter_map(|&child| self.box_at(child)) {
+            for inner in children.filter_map(|child| self.box_at(child)) {
                 self.add_stretches(inner, depth + 1, stretches);
             }
             return;
         }
         let elements = &self.document.elements;
-        let core = self.core(container).filter(|&core| depth < MAX_DEPTH && self.leads_to_text(core));
+        let own_flow = self.flows[container];
+        let is_better_place = |&inner: &usize| {
+            depth < MAX_DEPTH
+                && (own_flow.end.is_none() || self.leads_to_text(inner, own_flow.long_paragraphs, depth))
+        };
+        let core = self.core(container).filter(is_better_place);
         let text = elements[container].text.clone();
         let text_end = core.map(|core| elements[core].text.end).or(flow_end).unwrap_or(text.end);
         let is_later = |&child: &usize| elements[child].text.start >= text_end && Some(child) > core;
         let breaks: Vec<usize> = children
-            .into_iter()
             .filter(|child| is_later(child) && (self.may_continue(*child) || self.ends_text(*child)))
             .collect();
         let end_at = |at: usize| breaks.get(at).map_or(End::Of(container), |&next| End::Before(next));
@@ -125,8 +145,13 @@ impl<'a> Content<'a> {
             }
         }
         for (at, &child) in breaks.iter().enumerate().filter(|&(_, &child)| self.may_continue(child)) {
-            let text = elements[child].text.clone();
-            stretches.extend(self.stretch(text, self.weights[child], end_at(at + 1), core.is_none()));
+            // A box after the core may be beside it, and have a text column of its own.
+            if let Some(inner) = core.and(self.box_at(child)).filter(is_better_place) {
+                self.add_stretches(inner, depth + 1, stretches);
+            } else {
+                let text = elements[child].text.clone();
+                stretches.extend(self.stretch(text, self.weights[child], end_at(at + 1), core.is_none()));
+            }
         }
     }
 
@@ -135,23 +160,26 @@ impl<'a> Content<'a> {
         if self.title.is_some_and(|title| text.end <= title) {
             return None;
         }
-        let blocks = self.document.blocks_in(&text).iter();
-        let longest = blocks.max_by_key(|block| (self.weights[block.element] > 0, block.unlinked_bytes()))?;
+        let blocks = self.document.blocks_in(&text);
+        let is_content = |block: &Block| self.weights[block.element] > 0;
+        let longest = blocks.iter().max_by_key(|block| (is_content(block), block.text.len()))?;
+        let longest_text = self.document.text[longest.text.clone()].trim_end();
         let holds_title = self.title.is_some_and(|title| text.contains(&title));
+        let is_byline = blocks.len() < 3 && !longest_text.ends_with(SENTENCE_ENDS) && !holds_title;
         let reads_like_text = longest.unlinked_bytes().min(weight) >= MIN_RUNNING_BYTES;
         Some(Stretch {
             end,
-            weight: weight as u32,
+            weight: if is_byline && !reads_like_text { 1 } else { weight as u32 },
             holds_title,
-            is_running: continues || holds_title || reads_like_text,
-            digest: crc32fast::hash(self.document.text[longest.text.clone()].as_bytes()),
+            is_running: continues || reads_like_text || holds_title && blocks.len() > 1,
+            digest: crc32fast::hash(longest_text.as_bytes()),
         })
     }
 
     /// Where the last thing ends that shows the element's children to be stacked. `None` if nothing does.
-    fn flow_end(&self, container: usize, children: &[usize]) -> Option<usize> {
+    fn flow_end(&self, container: usize) -> Option<usize> {
         let elements = &self.document.elements;
-        let with_content = || children.iter().copied().filter(|&child| self.weights[child] > 0);
+        let with_content = || self.document.children(container).filter(|&child| self.weights[child] > 0);
         let mut looks: HashMap<_, usize> = HashMap::default();
         for child in with_content() {
             *looks.entry(elements[child].name.look()).or_default() += 1;
@@ -161,7 +189,8 @@ impl<'a> Content<'a> {
             let needed = if matches!(elements[child].tag, Tag::Section | Tag::Article) { 2 } else { 3 };
             looks[&elements[child].name.look()] >= needed
         };
-        let last = with_content().rfind(|&child| self.box_at(child).is_none() || is_one_of_a_series(child));
+        let last =
+            with_content().filter(|&child| self.box_at(child).is_none() || is_one_of_a_series(child)).last();
         last.map(|child| elements[child].text.end).max(self.flows[container].end)
     }
 
@@ -178,10 +207,17 @@ impl<'a> Content<'a> {
         self.box_at(core).filter(|_| stands_alone)
     }
 
-    /// Whether the box holds paragraphs, rather than a grid of cards or a framed listing.
-    fn leads_to_text(&self, core: usize) -> bool {
-        let mut cores = std::iter::successors(Some(core), |&outer| self.core(outer)).take(MAX_DEPTH);
-        cores.any(|inner| self.flows[inner].end.is_some())
+    /// Whether the box holds text with at least so many long paragraphs, rather than a grid of cards or a framed listing.
+    fn leads_to_text(&self, outer: usize, long_paragraphs: usize, depth: usize) -> bool {
+        let leads_on =
+            |inner: usize| depth < MAX_DEPTH && self.leads_to_text(inner, long_paragraphs, depth + 1);
+        if self.flows[outer].end.is_some() && self.flows[outer].long_paragraphs >= long_paragraphs {
+            true
+        } else if self.flow_end(outer).is_some() {
+            self.core(outer).is_some_and(leads_on)
+        } else {
+            self.document.children(outer).filter_map(|child| self.box_at(child)).any(leads_on)
+        }
     }
 
     /// The element, if it is a box with content that could hold the panel. For a table that lays the
@@ -202,21 +238,40 @@ impl<'a> Content<'a> {
         }
     }
 
-    /// Whether a child after the text may be more of it. Footnotes and warnings are often an `<aside>`.
+    /// Whether a child after the text may be more of it. Footnotes and warnings are often an `<aside>`,
+    /// and a book's sidebar is a box of text.
     fn may_continue(&self, child: usize) -> bool {
         let element = &self.document.elements[child];
-        let is_mostly_text = || {
-            let blocks = self.document.blocks_in(&element.text);
-            blocks.iter().map(Block::unlinked_bytes).sum::<usize>() * 2 > element.text.len()
-        };
-        self.weights[child] > 0
-            || element.name.tag() == "aside" && !element.marks.is_template && is_mostly_text()
+        let is_aside = element.name.tag() == "aside" && !element.marks.is_template;
+        let is_box_of_text = element.marks.is_sidebar
+            && self
+                .document
+                .blocks_in(&element.text)
+                .iter()
+                .any(|block| block.unlinked_bytes() >= MIN_RUNNING_BYTES);
+        self.weights[child] > 0 || is_aside && !element.text.is_empty() || is_box_of_text
     }
 
     fn ends_text(&self, child: usize) -> bool {
         let element = &self.document.elements[child];
         let is_only_tags = element.marks.is_filing && element.tag != Tag::Aside;
-        self.is_apart[child] && element.tag.is_block() && !element.marks.is_hidden && !is_only_tags
+        let is_apart = self.is_apart[child] || self.weights[child] == 0 && !element.text.is_empty();
+        is_apart && element.tag.is_block() && !element.marks.is_hidden && !is_only_tags
+    }
+}
+
+/// The element in whose flow a block stands. A heading may be wrapped in boxes that hold nothing else.
+fn holder(document: &Document, weights: &[usize], block: usize) -> usize {
+    let parent = |element: usize| document.elements[element].parent;
+    match document.elements[block].tag {
+        Tag::Paragraph => parent(block),
+        Tag::Heading(_) => {
+            let outwards = std::iter::successors(Some(parent(block)), |&inner| Some(parent(inner)));
+            let is_more =
+                |&outer: &usize| weights[outer] > weights[block] || document.elements[outer].tag == Tag::Main;
+            outwards.take(MAX_HEADING_BOXES + 1).find(is_more).unwrap_or(parent(block))
+        }
+        _ => block,
     }
 }
 

@@ -193,7 +193,7 @@ fn template_elements(document: &Document) -> Vec<bool> {
     let titles = document.elements.iter().filter(|element| element.tag == Tag::Heading(1));
     let title = titles
         .map(|title| title.text.clone())
-        .find(|title| content.contains(&title.start) && unlinked.within(title) > 0);
+        .find(|title| content.contains(&title.start) && unlinked.within(title) * 2 > title.len());
     let is_wrapper = |element: &Element| {
         let holds_title = title.as_ref().is_some_and(|title| element.text.contains(&title.start));
         holds_title || unlinked.within(&element.text) * 2 > unlinked.within(&content).max(MAX_MARKED_BYTES)

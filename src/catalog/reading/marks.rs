@@ -64,6 +64,9 @@ pub(super) struct Marks {
     pub is_update: bool,
     /// It holds what readers add to the content, or asks something of them.
     pub is_afterword: bool,
+    /// A theme has named it as the box of the page's text.
+    pub is_content: bool,
+    pub is_sidebar: bool,
     pub is_hidden: bool,
     /// It is shown only while its tab is chosen.
     pub is_tab: bool,
@@ -81,6 +84,7 @@ impl Marks {
             let value = value.to_ascii_lowercase();
             for word in value.split(|character: char| !character.is_ascii_alphanumeric()) {
                 marks.is_template |= tag.is_block() && names_template(word);
+                marks.is_sidebar |= word == "sidebar";
                 marks.is_paging |= names_paging(word);
                 marks.is_filing |= names_filing(word);
                 marks.is_update |= word.contains("updated") || word.contains("modified");
@@ -92,6 +96,9 @@ impl Marks {
             let mut names = ["class", "id"].into_iter().filter_map(|name| attribute(element, name));
             marks.is_afterword = !matches!(tag, Tag::Heading(_) | Tag::Paragraph)
                 && names.any(|value| value.to_ascii_lowercase().split_whitespace().any(names_afterword));
+            marks.is_content = attribute(element, "itemprop").is_some_and(|name| name == "articleBody")
+                || attribute(element, "class")
+                    .is_some_and(|class| class.split_whitespace().any(names_content));
             marks.is_hidden = element.has_attribute("hidden")
                 || attribute(element, "style")
                     .is_some_and(|style| style.replace(' ', "").contains("display:none"));
@@ -110,6 +117,14 @@ fn names_template(word: &str) -> bool {
         .iter()
         .any(|start| word.starts_with(start));
     has_ending || has_start || matches!(word, "comments" | "related" | "share" | "cookie" | "masthead")
+}
+
+pub(super) fn names_content(class: &str) -> bool {
+    let is_pair = class.split_once(['-', '_']).is_some_and(|(owner, part)| {
+        matches!(owner, "entry" | "post" | "article" | "story" | "markdown")
+            && matches!(part.trim_start_matches('_'), "content" | "body" | "text" | "entry")
+    });
+    is_pair || matches!(class, "prose" | "mw-parser-output")
 }
 
 /// `name` is a whole class or id, since one such as `has-comments` is on a wrapper.

@@ -7,7 +7,7 @@ use lol_html::{ElementContentHandlers, HtmlRewriter, Settings};
 
 use super::document::Document;
 use super::ending::End;
-use super::marks::Tag;
+use super::marks::{Tag, names_content};
 use crate::catalog::survey::Boundary;
 use crate::rewrite::Position;
 
@@ -30,7 +30,9 @@ impl Name {
 
     pub fn of(name: String, tag: Tag, element: &Element) -> Self {
         let classes = element.get_attribute("class").unwrap_or_default();
-        let class = classes.split_ascii_whitespace().find(|class| is_reusable(class));
+        let reusable = || classes.split_ascii_whitespace().filter(|class| is_reusable(class));
+        // A class for the content tells an element from others better than those for its layout do.
+        let class = reusable().find(|class| names_content(class)).or_else(|| reusable().next());
         let label = match (tag, class) {
             // The body's classes change with the page and the visitor.
             (Tag::Body, _) => None,

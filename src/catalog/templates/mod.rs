@@ -195,10 +195,11 @@ impl<'a> Repeats<'a> {
             stretch.holds_title || pages < MIN_REPEATS || pages * 3 < self.places[&stretch.end]
         };
         let own = || stretches.iter().filter(is_own);
-        let last = if own().any(|stretch| stretch.is_running) {
-            let heaviest = own().map(|stretch| stretch.weight).max()?;
-            own().rfind(|stretch| stretch.is_running || stretch.weight >= heaviest / 2)
+        let heaviest = own().map(|stretch| stretch.weight).max().unwrap_or_default();
+        let last = if own().any(|stretch| stretch.is_running || stretch.weight > 1 && !stretch.holds_title) {
+            own().rfind(|stretch| stretch.is_running || stretch.weight * 2 >= heaviest)
         } else {
+            // Pages that differ only in their titles still have content.
             stretches.iter().rev().max_by_key(|stretch| stretch.weight)
         };
         last.map(|stretch| &stretch.end)

@@ -94,6 +94,14 @@ fn the_place_is_never_inside_a_part_of_the_text() {
             "<div class=hero>^</div><div class=first>@</div><div class=second>%</div>",
             "at the end of `div.second`",
         ),
+        (
+            "<div class=part><div><div>^</div></div><div class=para>%</div><div class=note>%</div><div class=sidebar>%</div></div>",
+            "at the end of `div.part`",
+        ),
+        (
+            "<main>^%<div class=table><p>Table 1</p><table><tr><td>@</td></tr><tr><td>@</td></tr></table></div></main>",
+            "at the end of `main`",
+        ),
     ]);
 }
 
@@ -110,6 +118,15 @@ fn the_place_is_before_comments_and_whatever_the_template_adds() {
             "<main>^@<p class=tags><a href=/t>hot</a></p><nav><a href=/n>Next</a></nav></main>",
             "before `main > nav`",
         ),
+        (
+            "<main>^<div class=row><div class=wide>@</div><div class=narrow>&&&</div></div></main>",
+            "at the end of `div.wide`",
+        ),
+        (
+            "<main>^<div class='flow entry-content'><p>Short.</div><div>By a writer, on a day.</div></main>",
+            "at the end of `div.entry-content`",
+        ),
+        ("<main>^%<div class=part><div class=comments>@</div></div></main>", "before `main > div.part`"),
         ("^@<div class=bottom>Made by hand</div>", "before `body > div.bottom`"),
         (
             "<div class=row><div class=wide>^%</div><div class=narrow>&&</div></div>",
