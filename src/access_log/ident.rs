@@ -43,7 +43,7 @@ impl Ident {
     /// The ident of a request whose purpose makes it no page view. `None` if it may be one.
     pub fn of_purpose(purpose: Purpose) -> Option<Self> {
         match purpose {
-            Purpose::Page => None,
+            Purpose::Page | Purpose::Swap => None,
             Purpose::Prefetch => Some(Self::Prefetch),
             Purpose::Frame => Some(Self::Frame),
             Purpose::Fragment => Some(Self::Fragment),

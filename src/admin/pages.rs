@@ -110,7 +110,11 @@ fn no_panel(site: &SiteHandle, page: &Page, visit: VisitSoFar) -> Option<String>
     let request = PageRequest::ordinary(page, &site.settings);
     let mut snapshot = Snapshot::new(&site.settings, &site.published, &request);
     snapshot.visit = visit;
-    decide(&request, &ResponseHead::ordinary(), &snapshot).err().map(|reasons| reasons.first().to_string())
+    let reason = match decide(&request, &ResponseHead::ordinary(), &snapshot) {
+        Ok(plan) => plan.lacks_links(),
+        Err(reasons) => Some(reasons.first()),
+    };
+    reason.map(|reason| reason.to_string())
 }
 
 /// The links are given even where the proxy would show none, for a site that draws the panel itself.

@@ -12,6 +12,7 @@ use super::{NoPanel, PageRequest, Site, caching, trails};
 use crate::catalog::Validator;
 use crate::identity::page::hex_byte;
 use crate::message::fields::value;
+use crate::rewrite::PlaceFound;
 
 const TAG_PREFIX: &str = "W/\"awars-";
 
@@ -89,13 +90,16 @@ pub(super) fn translate(
     };
     let Some(tag) = tag else {
         // Only the response will tell whether the panel follows the visit or the page alone.
-        if [true, false].into_iter().any(|stays_shared| plan(stays_shared).is_ok()) {
+        if [true, false].into_iter().any(|stays_shared| {
+            plan(stays_shared).is_ok_and(|plan| plan.lacks_links().is_none() || site.settings.panel.log_only)
+        }) {
             drop_conditions(headers);
         }
         return None;
     };
     drop_conditions(headers);
-    let outcome = plan(tag.stays_shared).ok().filter(|plan| !plan.is_held_out)?.into_outcome(&snapshot);
+    let plan = plan(tag.stays_shared).ok().filter(Plan::shows_links)?;
+    let outcome = plan.into_outcome(PlaceFound::default(), &snapshot);
     let (name, condition) = tag.origin.condition();
     let is_same_panel = matches!(outcome, Outcome::Panel { digest, .. } if digest == tag.digest);
     headers.insert(name, HeaderValue::from_bytes(condition).ok().filter(|_| is_same_panel)?);

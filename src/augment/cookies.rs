@@ -23,7 +23,7 @@ pub fn start_visit(settings: &Settings, request: &mut PageRequest, response: &mu
     }
     let is_page_view = response.status == StatusCode::OK
         && request.method == Method::GET
-        && request.purpose == Purpose::Page
+        && matches!(request.purpose, Purpose::Page | Purpose::Swap)
         && !request.is_robot();
     if is_page_view && let Ok(id) = getrandom::u64() {
         let id = format!("{id:016x}");
@@ -38,8 +38,9 @@ pub fn preview_token(key: &VisitorKey) -> String {
     format!("{:016x}{:016x}", key.identify(b"\npreview", b"1").0, key.identify(b"\npreview", b"2").0)
 }
 
-pub fn set_preview(headers: &mut HeaderMap, key: &VisitorKey, https: bool) {
-    set(headers, PREVIEW, &preview_token(key), https);
+/// With no token, it removes the cookie.
+pub fn set_preview(headers: &mut HeaderMap, token: Option<&str>, https: bool) {
+    set(headers, PREVIEW, token.unwrap_or("; Max-Age=0"), https);
 }
 
 /// Removes the preview cookie from a request, and returns whether it held the secret.

@@ -9,9 +9,10 @@ use http::header::CONTENT_TYPE;
 use http::{HeaderMap, StatusCode};
 
 use super::recent::LastSeen;
-use super::{NoPanel, Outcome, PageRequest, Personalize, Settings, Snapshot, caching};
+use super::{Delivery, NoPanel, Outcome, PageRequest, Settings, Snapshot, caching};
 use crate::access_log::Ident;
-use crate::catalog::{Listing, ListingId, PageStatus};
+use crate::base::values::When;
+use crate::catalog::{Listing, ListingId, Navigation, PageStatus};
 use crate::identity::page::PageKey;
 use crate::message::client::Route;
 use crate::message::coding::{Accepted, Coding};
@@ -19,7 +20,7 @@ use crate::message::directives::Directives;
 use crate::message::fields::{charset, is_attachment, value};
 use crate::message::purpose::Purpose;
 use crate::recommend::LinkQuery;
-use crate::rewrite::{Facts, Format};
+use crate::rewrite::{Facts, Format, PlaceFound};
 use crate::visits::VisitSoFar;
 use crate::visits::effect::is_held_out;
 
@@ -46,7 +47,10 @@ impl<'a> ResponseHead<'a> {
 /// The panel that a page gets, unless its body rules that out. See [`Self::confirm`].
 pub struct Plan {
     basis: Basis,
-    links: Vec<ListingId>,
+    /// A page with no links may still need the script, for the pages that follow it, or the preview's note.
+    links: Result<Vec<ListingId>, NoPanel>,
+    pub(super) delivery: Delivery,
+    is_preview: bool,
     pub(super) format: Format,
     /// Shared caches may keep the page, so its panel is the same for everyone.
     pub(super) stays_shared: bool,
@@ -114,55 +118,121 @@ fn plan(
         .chain(against_head(head, settings));
     let reasons: Vec<NoPanel> =
         objections.filter_map(|(applies, reason)| applies.then_some(reason)).collect();
-    let page = match &snapshot.page {
-        Some(page) if reasons.is_empty() => page.key,
-        _ => return Err(Reasons(reasons)),
+    let (Some(page), Some(template), [] | [NoPanel::Excluded]) =
+        (&snapshot.page, snapshot.template(), &*reasons)
+    else {
+        return Err(Reasons(reasons));
     };
+    let is_excluded = !reasons.is_empty();
+    let is_preview = settings.panel.log_only;
+    // Where the browser loads each page, the owner's wish for no panel needs no script to be kept.
+    if is_excluded && template.behaviour.navigation == Navigation::ByBrowser && !is_preview {
+        return Err(Reasons(reasons));
+    }
+    let delivery = Delivery::new(template, request, head.headers, settings, stays_shared)?;
     let format = format(request, head, settings, stays_shared)?;
     // Behind a proxy that names no visitor, everyone with one browser is taken for one.
     let is_told_apart = request.client.route != Route::UntrustedProxy || request.visit_cookie.is_some();
     let basis = Basis {
-        page,
-        follows_visit: !stays_shared && settings.personalize != Personalize::Never && is_told_apart,
+        page: page.key,
+        follows_visit: !stays_shared && settings.personalize != When::Never && is_told_apart,
         is_forwarded: request.front.is_present,
     };
-    Ok(Plan {
+    let plan = Plan {
         basis,
-        links: basis.links(None, snapshot)?,
+        links: if is_excluded { Err(NoPanel::Excluded) } else { basis.links(None, snapshot) },
+        delivery,
+        is_preview,
         format,
         stays_shared,
         // A cache would hand the held-out form of a shared page to everyone.
         is_held_out: !stays_shared
             && snapshot.visitor.is_some_and(|visitor| is_held_out(visitor, settings.holdout)),
-    })
+    };
+    Ok(plan.unless_pointless()?)
 }
 
 impl Plan {
+    /// Why the page gets no links after all, although it gets the panel's element.
+    pub fn lacks_links(&self) -> Option<NoPanel> {
+        self.links.as_ref().err().copied()
+    }
+
+    pub(super) fn shows_links(&self) -> bool {
+        self.links.is_ok() && !self.is_held_out
+    }
+
+    /// Whether anything goes into the page.
+    pub(super) fn inserts(&self) -> bool {
+        self.shows_links() || self.delivery.script.is_some() || self.is_preview
+    }
+
     /// The last step of the decision, once the body has been read up to the panel's place.
-    pub(super) fn confirm(mut self, facts: &Facts, snapshot: &Snapshot) -> Result<Self, NoPanel> {
+    pub(super) fn confirm(
+        mut self,
+        facts: &Facts,
+        request: &PageRequest,
+        snapshot: &Snapshot,
+    ) -> Result<Self, NoPanel> {
         let listing = snapshot.listing();
         if facts.has_password_field && !listing.is_some_and(|listing| listing.has_login_box) {
             return Err(NoPanel::PasswordForm);
         }
+        let policies = facts.policies.iter().map(String::as_str);
+        self.delivery = self.delivery.under_policies(policies, request, &snapshot.settings)?;
         // Only the catalog's own pages were chosen for in their language.
-        if listing.is_none() && facts.language.is_some() {
-            self.links = self.basis.links(facts.language.as_deref(), snapshot)?;
+        if listing.is_none() && facts.language.is_some() && self.links.is_ok() {
+            self.links = self.basis.links(facts.language.as_deref(), snapshot);
         }
-        Ok(self)
+        self.unless_pointless()
+    }
+
+    fn unless_pointless(self) -> Result<Self, NoPanel> {
+        match self.lacks_links() {
+            Some(reason) if !self.inserts() => Err(reason),
+            _ => Ok(self),
+        }
     }
 
     pub(super) fn listings<'a>(&self, snapshot: &'a Snapshot) -> impl Iterator<Item = &'a Listing> {
-        self.links.iter().map(|&link| snapshot.recommender.catalog.listing(link))
+        self.links.iter().flatten().map(|&link| snapshot.recommender.catalog.listing(link))
     }
 
-    pub(super) fn into_outcome(self, snapshot: &Snapshot) -> Outcome {
+    pub(super) fn into_outcome(self, place: PlaceFound, snapshot: &Snapshot) -> Outcome {
+        if let Some(reason) = self.lacks_links() {
+            return Outcome::NoPanel(reason);
+        }
         let links = self.listings(snapshot).map(|listing| listing.key).collect();
         if self.is_held_out {
             return Outcome::HeldOut { links };
         }
-        let digest = snapshot.settings.renderer.digest(self.listings(snapshot));
-        Outcome::Panel { links, stays_shared: self.stays_shared, digest }
+        let pages = self.listings(snapshot).chain(snapshot.listing());
+        let digest = snapshot.settings.renderer.digest(&self.delivery, pages);
+        Outcome::Panel { links, stays_shared: self.stays_shared, digest, delivery: self.delivery, place }
     }
+}
+
+/// Whether the page's script will report this view, so that counting it now would count it twice.
+pub(super) fn leaves_view_to_script(
+    request: &PageRequest,
+    headers: &HeaderMap,
+    snapshot: &Snapshot,
+    stays_shared: bool,
+) -> bool {
+    let is_reported = |template| {
+        let delivery = Delivery::new(template, request, headers, &snapshot.settings, stays_shared);
+        delivery.is_ok_and(|delivery| delivery.script.is_some_and(|script| script.reports))
+    };
+    matches!(snapshot.ident, Ident::Person(_))
+        && (stays_shared || request.purpose == Purpose::Swap)
+        && !snapshot.is_switched_off
+        && request.may_get_panel()
+        && snapshot.template().is_some_and(is_reported)
+}
+
+/// Whether the script's endpoint, whose answers no cache keeps, gives everyone the same panel.
+pub(super) fn stays_shared_without_origin(settings: &Settings) -> bool {
+    settings.personalize == When::Never
 }
 
 /// Whether the page keeps the origin's caching.
@@ -170,9 +240,9 @@ pub(super) fn stays_shared(request: &PageRequest, headers: &HeaderMap, settings:
     match settings.personalize {
         // The owner's preview must not reach a cache.
         _ if settings.panel.log_only && !request.is_only_logged => false,
-        Personalize::Auto => caching::may_be_shared(headers, request.front, request.time),
-        Personalize::Always => false,
-        Personalize::Never => true,
+        When::Auto => caching::may_be_shared(headers, request.front, request.time),
+        When::Always => false,
+        When::Never => true,
     }
 }
 

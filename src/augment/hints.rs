@@ -86,6 +86,13 @@ impl Witness<'_> {
         }
     }
 
+    /// A report shows that someone has opened a page, and nothing of who may have it.
+    pub fn tell_of_report(&self) {
+        if let Some(page) = self.snapshot.page.as_ref().filter(|_| self.snapshot.is_same_site == Some(true)) {
+            self.tell_of_reader(page);
+        }
+    }
+
     /// The page, if this copy of it should be compared with the catalog's.
     pub fn page_to_sample(&self, status: StatusCode) -> Option<PageKey> {
         let page = self.snapshot.page.as_ref()?;

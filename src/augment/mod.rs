@@ -5,6 +5,8 @@
 //! 3. [`respond`] carries the plan out.
 //! 4. [`record`] logs and counts what was sent, and [`hints`] tells the catalog what the response showed.
 //!
+//! A view that the page's script reports takes the same steps, in [`views`], with no origin.
+//!
 //! Whatever fails here, the visitor gets the origin's page and a [`NoPanel`] says why.
 
 mod activity;
@@ -14,8 +16,10 @@ mod caching;
 mod conditions;
 mod cookies;
 mod decide;
+mod delivery;
 mod hints;
 mod per_second;
+mod preview;
 mod published;
 mod reason;
 mod recent;
@@ -28,16 +32,18 @@ mod settings;
 mod snapshot;
 mod switch;
 mod trails;
+mod views;
 
 pub use activity::Activity;
 pub use body::AugmentedBody;
 pub use decide::{ResponseHead, decide};
+pub use delivery::Delivery;
 pub use published::Published;
 pub use reason::NoPanel;
 pub use record::Outcome;
 pub use request::PageRequest;
 pub use samples::SampleReader;
 pub use service::{Augment, Site};
-pub use settings::{Personalize, Settings};
+pub use settings::Settings;
 pub use snapshot::Snapshot;
 pub use switch::Switch;

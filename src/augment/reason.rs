@@ -46,6 +46,10 @@ pub enum NoPanel {
     OptedOut,
     #[error("it has a password form")]
     PasswordForm,
+    #[error(
+        "it changes in the browser, and its Content-Security-Policy forbids the script that would renew the panel"
+    )]
+    ScriptForbidden,
     #[error("nothing has been learned yet")]
     NoModel,
     #[error("no public, unseen page goes with it")]
@@ -74,7 +78,7 @@ pub enum NoPanel {
 
 impl NoPanel {
     /// Whether it lies in the page's own headers or body, and so will hold for the next visitor too.
-    pub(super) fn lies_in_page(self) -> bool {
+    pub fn lies_in_page(self) -> bool {
         use NoPanel::*;
         matches!(
             self,
@@ -84,6 +88,7 @@ impl NoPanel {
                 | Noindex
                 | OptedOut
                 | PasswordForm
+                | ScriptForbidden
                 | Undecodable
                 | Encoding
                 | NotADocument
@@ -108,6 +113,9 @@ impl NoPanel {
             Self::NoTransform => "Remove that at the origin, or set ignore_no_transform = true.",
             Self::Noindex => "Remove noindex from its robots meta tag or X-Robots-Tag.",
             Self::OptedOut => "Remove its X-Awars header or awars meta tag.",
+            Self::ScriptForbidden => {
+                "Allow 'self' in script-src and connect-src, without 'strict-dynamic' or Trusted Types."
+            }
             Self::NoModel => "Run `awars mine` on your logs, add a sitemap, or wait for visits.",
             Self::NoLinks => {
                 "It needs more visits, or pages that link to it. panel.pinned adds links everywhere."

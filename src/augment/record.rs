@@ -5,7 +5,8 @@ use std::sync::{Arc, OnceLock};
 use http::{Method, StatusCode, Version};
 
 use super::recent::LastSeen;
-use super::{NoPanel, PageRequest, Site, Snapshot, hints};
+use super::request::Counting;
+use super::{Delivery, NoPanel, PageRequest, Site, Snapshot, hints};
 use crate::access_log::{Approach, Ident, Line, LogFormat};
 use crate::base::sync::lock;
 use crate::catalog::Hint;
@@ -13,7 +14,7 @@ use crate::identity::network::Network;
 use crate::identity::page::{PageKey, split_absolute};
 use crate::identity::visitor::VisitorId;
 use crate::message::client::{Client, Route};
-use crate::message::purpose::Purpose;
+use crate::rewrite::PlaceFound;
 use crate::visits::effect::{Change, is_held_out};
 use crate::visits::{Joined, Source};
 
@@ -25,6 +26,8 @@ pub enum Outcome {
         stays_shared: bool,
         /// It changes with anything that the panel shows.
         digest: u64,
+        delivery: Delivery,
+        place: PlaceFound,
     },
     /// The page would have had these links.
     HeldOut {
@@ -109,6 +112,8 @@ impl Recorder {
     pub fn settle(&self, outcome: Outcome) {
         let activity = &self.site.activity;
         match outcome.reason() {
+            // It is counted with the script's report.
+            _ if self.request.counting == Counting::LeftToScript && outcome.links().is_some() => {}
             Some(reason) => activity.outcomes.count_no_panel(reason),
             None if self.request.method == Method::GET => activity.outcomes.count_panel(),
             None => {}
@@ -116,9 +121,10 @@ impl Recorder {
         if let Outcome::Panel { links, .. } = &outcome {
             hints::tell_of_links(activity, &self.request, links);
         }
-        if let Some(page) =
-            self.page.filter(|_| self.status == StatusCode::OK && self.request.method == Method::GET)
-        {
+        let has_seen_page = self.status == StatusCode::OK
+            && self.request.method == Method::GET
+            && self.request.counting != Counting::Reported;
+        if let Some(page) = self.page.filter(|_| has_seen_page) {
             self.remember(page, &outcome);
         }
         let _ = self.outcome.set(outcome);
@@ -128,6 +134,12 @@ impl Recorder {
         let Self { site, request, .. } = self;
         let reason = if let Outcome::NoPanel(reason) = outcome { Some(*reason) } else { None };
         if page.is_public && matches!(reason, Some(NoPanel::Noindex | NoPanel::PasswordForm)) {
+            site.activity.hint(Hint::Doubt(page.asked_for), request.time);
+        }
+        if let Outcome::Panel { delivery, place, .. } = outcome
+            && request.is_anonymous()
+            && delivery.has_lost_place(*place, &site.settings)
+        {
             site.activity.hint(Hint::Doubt(page.asked_for), request.time);
         }
         let was_open = page.last_seen == Some(LastSeen::OpenPage);
@@ -178,7 +190,7 @@ impl Recorder {
         };
         let offered = offered.unwrap_or_default();
         if !is_view {
-            if self.request.purpose == Purpose::Prefetch {
+            if self.request.is_unconfirmed() {
                 activity.visits.offer(visitor, joined.trail, page.canonical, offered);
             }
             return (self.ident, Approach::default());

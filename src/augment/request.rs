@@ -6,7 +6,7 @@ use http::header::{ACCEPT, AUTHORIZATION, COOKIE, HOST, REFERER, USER_AGENT};
 use http::uri::PathAndQuery;
 use http::{HeaderName, HeaderValue, Method, Request, Version};
 
-use super::{Published, Settings, cookies};
+use super::{Published, Settings, cookies, preview};
 use crate::base::clock::Seconds;
 use crate::identity::page::{Page, looks_like_asset, split_absolute};
 use crate::identity::visitor::{VisitorId, VisitorKey, is_robot};
@@ -31,6 +31,7 @@ pub struct PageRequest {
     referrer: Option<HeaderValue>,
     pub(super) time: Seconds,
     pub(super) purpose: Purpose,
+    pub(super) counting: Counting,
     pub(super) front: FrontSigns,
     /// It names HTML among the media types that it accepts.
     pub(super) asks_for_html: bool,
@@ -46,6 +47,17 @@ pub struct PageRequest {
     pub(super) has_authorization: bool,
 }
 
+/// How a request bears on the count of views.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Counting {
+    /// It is a view if its purpose says so.
+    AsRequested,
+    /// Its page's script will report the view. Until then it is like a prefetch.
+    LeftToScript,
+    /// It is that report, and no request for the page at all.
+    Reported,
+}
+
 impl PageRequest {
     /// Also takes out of `request` what the origin must not see: awars' own cookies, and codings
     /// that could not be decoded.
@@ -58,6 +70,9 @@ impl PageRequest {
         let client = request.extensions().get::<Client>().expect("the listener adds the client").clone();
         let is_only_logged =
             settings.panel.log_only && !cookies::take_preview(request.headers_mut(), &published.key());
+        if settings.panel.log_only {
+            preview::restore_address(request);
+        }
         let visit_cookie =
             if settings.visit_cookie { cookies::take_visit(request.headers_mut()) } else { None };
         let headers = request.headers();
@@ -71,6 +86,7 @@ impl PageRequest {
             referrer: headers.get(REFERER).cloned(),
             time,
             purpose: Purpose::of(headers),
+            counting: Counting::AsRequested,
             front: FrontSigns::of(headers, request.version()),
             asks_for_html: contains(value(headers, ACCEPT), "text/html"),
             is_from_same_origin: value(headers, SEC_FETCH_SITE) == b"same-origin",
@@ -105,6 +121,7 @@ impl PageRequest {
             referrer: None,
             time: 0,
             purpose: Purpose::Page,
+            counting: Counting::AsRequested,
             front: FrontSigns::default(),
             asks_for_html: true,
             is_from_same_origin: false,
@@ -115,6 +132,17 @@ impl PageRequest {
             has_cookies: false,
             has_authorization: false,
         }
+    }
+
+    /// The script's fetch is always from this origin. The view is only if it names the page before.
+    pub(super) fn into_report(self) -> Self {
+        let is_from_same_origin = self.referrer.is_some();
+        Self { purpose: Purpose::Page, counting: Counting::Reported, is_from_same_origin, ..self }
+    }
+
+    /// Whether its page is not yet known to have been shown.
+    pub(super) fn is_unconfirmed(&self) -> bool {
+        self.purpose == Purpose::Prefetch || self.counting == Counting::LeftToScript
     }
 
     pub(super) fn target(&self) -> &str {

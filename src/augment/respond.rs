@@ -9,12 +9,13 @@ use super::conditions::{PanelTag, Revalidation};
 use super::decide::{Plan, stays_shared};
 use super::reason::guarded;
 use super::record::{Outcome, Recorder};
-use super::{NoPanel, PageRequest, Snapshot, caching};
+use super::request::Counting;
+use super::{NoPanel, PageRequest, Snapshot, caching, preview};
 use crate::catalog::{Listing, Validator};
 use crate::message::body::ByteBody;
 use crate::message::coding::Coding;
 use crate::panel::Surroundings;
-use crate::rewrite::{Facts, PlaceFound, Replay, Rewritten, Unsuitable};
+use crate::rewrite::{Facts, Replay, Rewritten, Unsuitable};
 
 /// Returns the body to send. `recorder` is told the outcome, which for a slow page is later.
 pub(super) async fn respond<B: ByteBody>(
@@ -39,6 +40,7 @@ pub(super) async fn respond<B: ByteBody>(
     let Plan { format, stays_shared, is_held_out, .. } = plan;
     let is_coding_chosen = !caching::must_keep_coding(headers, recorder.request.front, stays_shared)
         && (format.coding != Coding::Identity || snapshot.settings.compress);
+    let placement = plan.delivery.placement(&snapshot.settings);
     let insertion = Insertion { plan, snapshot, recorder: recorder.clone() };
     // The coding is known only if the bytes are no longer the origin's.
     let (coding, content) = if recorder.request.method == Method::HEAD {
@@ -46,12 +48,7 @@ pub(super) async fn respond<B: ByteBody>(
         (has_panel.then_some(format.coding), Content::Replay(Replay::unread(body)))
     } else {
         let supplier = Box::new(move |found: Result<&Facts, Unsuitable>| insertion.fragment(found));
-        match recorder
-            .site
-            .rewriter
-            .rewrite(body, format, &recorder.site.settings.panel.placement(), supplier)
-            .await
-        {
+        match recorder.site.rewriter.rewrite(body, format, &placement, supplier).await {
             Rewritten::Untouched(body) => (None, Content::Replay(body)),
             Rewritten::Whole(coding, body) => (Some(coding), Content::Replay(body)),
             Rewritten::Streaming(coding, body) => (Some(coding), Content::Spliced(body)),
@@ -106,13 +103,10 @@ impl Insertion {
         let Self { plan, snapshot, recorder } = self;
         let finished = guarded(|| {
             let facts = found?;
-            let plan = plan.confirm(facts, &snapshot)?;
-            let html = if plan.is_held_out {
-                None
-            } else {
-                Some(render(&plan, facts, &recorder.request, &snapshot)?)
-            };
-            Ok((plan.into_outcome(&snapshot), html))
+            let plan = plan.confirm(facts, &recorder.request, &snapshot)?;
+            let html =
+                plan.inserts().then(|| render(&plan, facts, &recorder.request, &snapshot)).transpose()?;
+            Ok((plan.into_outcome(facts.place, &snapshot), html.map(String::into_bytes)))
         });
         let (outcome, html) = finished.unwrap_or_else(|reason| (Outcome::NoPanel(reason), None));
         recorder.settle(outcome);
@@ -120,22 +114,33 @@ impl Insertion {
     }
 }
 
-fn render(
+pub(super) fn render(
     plan: &Plan,
     facts: &Facts,
     request: &PageRequest,
     snapshot: &Snapshot,
-) -> Result<Vec<u8>, NoPanel> {
+) -> Result<String, NoPanel> {
     let settings = &snapshot.settings;
-    let links: Vec<&Listing> = plan.listings(snapshot).collect();
+    let links: Vec<&Listing> = plan.listings(snapshot).filter(|_| plan.shows_links()).collect();
     let base = facts.has_base.then(|| match &settings.public_url {
         Some(site) => site.base().to_owned(),
         None => format!("{}://{}", request.client.scheme(), request.host.to_str().unwrap_or_default()),
     });
+    // The script is already running, and the rewriter has not seen the page.
+    let is_for_script = request.counting == Counting::Reported;
+    let no_panel = plan.lacks_links().or(plan.is_held_out.then_some(NoPanel::Holdout));
+    let note = settings.panel.log_only.then(|| preview::note(no_panel));
+    let delivery = &plan.delivery;
     let surroundings = Surroundings {
-        language: facts.language.as_deref(),
+        address: snapshot.page.as_ref().map_or("/", |page| page.name.as_str()),
+        listing: snapshot.listing(),
+        language: facts.language.as_deref().or_else(|| snapshot.listing()?.edition.language.as_deref()),
         base: base.as_deref(),
-        placed: facts.place != PlaceFound::Foot,
+        is_placed: delivery.is_placed(facts.place, settings),
+        has_plain_links: delivery.template.behaviour.colours_nav_links,
+        script_places: &delivery.script_places((!is_for_script).then_some(facts.place), settings),
+        script: delivery.script.filter(|_| !is_for_script),
+        preview: note.as_deref(),
     };
     settings.renderer.render(&links, &surroundings).map_err(|_| NoPanel::Failed)
 }

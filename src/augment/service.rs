@@ -4,23 +4,28 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
+use bytes::Bytes;
 use http::header::CONTENT_TYPE;
 use http::response::Parts;
-use http::{Request, Response, StatusCode};
+use http::{Method, Request, Response, StatusCode};
 use tower_service::Service;
 
 use super::conditions::{self, Revalidation};
-use super::decide::{ResponseHead, decide, stays_shared};
+use super::decide::{ResponseHead, decide, leaves_view_to_script, stays_shared};
 use super::hints::{self, Witness};
 use super::reason::guarded;
 use super::recent::LastSeen;
 use super::record::{self, Recorder};
+use super::request::Counting;
 use super::respond::{respond, respond_unchanged};
 use super::samples::Sample;
 use super::{
-    Activity, AugmentedBody, PageRequest, Published, Settings, Snapshot, assets, caching, cookies, trails,
+    Activity, AugmentedBody, PageRequest, Published, Settings, Snapshot, assets, caching, cookies, preview,
+    trails, views,
 };
+use crate::access_log::Ident;
 use crate::base::clock::now;
+use crate::base::values::When;
 use crate::catalog::Probe;
 use crate::fleet::Lookup;
 use crate::identity::page::Page;
@@ -81,8 +86,8 @@ where
     }
 
     fn call(&mut self, mut forwarded: Request<In>) -> Self::Future {
-        if let Some(asset) = assets::serve(&self.site, &forwarded) {
-            return Box::pin(std::future::ready(Ok(asset.map(AugmentedBody::from))));
+        if let Some(answer) = answer_without_origin(&self.site, &mut forwarded) {
+            return Box::pin(async move { Ok(answer.await.map(AugmentedBody::from)) });
         }
         if let Some(probe) = Probe::take(forwarded.headers_mut()) {
             let response = self.inner.call(forwarded);
@@ -148,11 +153,17 @@ impl Exchange {
                 snapshot = site.snapshot(&request);
             }
         }
+        if leaves_view_to_script(&request, &parts.headers, &snapshot, is_shared) {
+            request.counting = Counting::LeftToScript;
+        }
         let joined = trails::enter(&site, &request, &mut snapshot, parts.status, is_shared);
         let is_signed_out = request.is_anonymous() || joined.is_some_and(|joined| joined.is_signed_out);
         let witness = Witness { site: &site, request: &request, snapshot: &snapshot, is_signed_out };
         witness.tell_catalog(parts.status);
         let sampled_page = witness.page_to_sample(parts.status);
+        if request.counting == Counting::LeftToScript {
+            snapshot.ident = Ident::Prefetch;
+        }
 
         let head = ResponseHead::new(parts.status, &parts.headers);
         let directives = head.directives;
@@ -200,6 +211,31 @@ impl Exchange {
             self.site.activity.adopt_shared_visit(lookup).await;
         }
     }
+}
+
+type OwnAnswer = Pin<Box<dyn Future<Output = Response<Bytes>> + Send>>;
+
+/// `None` if the request is for the origin.
+fn answer_without_origin<B>(site: &Arc<Site>, request: &mut Request<B>) -> Option<OwnAnswer> {
+    let Settings { renderer, panel, .. } = &*site.settings;
+    let ready = |response| Some(Box::pin(std::future::ready(response)) as OwnAnswer);
+    let target = match request.uri().path().strip_prefix(&renderer.assets_path)? {
+        "panel.css" => return ready(assets::serve(&renderer.stylesheet, request)),
+        "panel.js" => return ready(assets::serve(&renderer.script, request)),
+        "preview" => return ready(preview::switch(site, request)),
+        name => views::reported_target(name, request.uri().query())?,
+    };
+    let is_welcome = request.method() == Method::GET && panel.script != When::Never;
+    let Some(report) = views::as_page_request(site, request, &target).filter(|_| is_welcome) else {
+        return ready(assets::refusal(StatusCode::FORBIDDEN));
+    };
+    let site = site.clone();
+    Some(Box::pin(async move {
+        if let Some(lookup) = ask_for_shared_visit(&site, &report) {
+            site.activity.adopt_shared_visit(lookup).await;
+        }
+        assets::own_response(StatusCode::OK, "application/json", views::answer(site, report))
+    }))
 }
 
 /// The catalog's own request is no view, and no cache may keep its answer, which has no panel.

@@ -1,34 +1,14 @@
 //! What the configuration says about a site's pages, ready to use.
 
-use std::str::FromStr;
 use std::time::Duration;
 
+use crate::base::values::When;
 use crate::catalog::Catalog;
 use crate::identity::hosts::{SiteHosts, host_name, is_nameless};
 use crate::identity::site_url::SiteUrl;
 use crate::message::client::TrustedProxies;
 use crate::model::Share;
 use crate::{access_log, panel, recommend};
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Personalize {
-    Auto,
-    Always,
-    Never,
-}
-
-impl FromStr for Personalize {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        match text {
-            "auto" => Ok(Self::Auto),
-            "true" => Ok(Self::Always),
-            "false" => Ok(Self::Never),
-            _ => Err(format!("`{text}` is not \"auto\", true or false")),
-        }
-    }
-}
 
 pub struct Settings {
     pub public_url: Option<SiteUrl>,
@@ -37,7 +17,7 @@ pub struct Settings {
     pub has_origin_host: bool,
     pub trusted_proxies: TrustedProxies,
     pub proxy_protocol: bool,
-    pub personalize: Personalize,
+    pub personalize: When,
     pub holdout: Share,
     pub compress: bool,
     pub ignore_no_transform: bool,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::recent::LastSeen;
 use super::{Activity, PageRequest, Published, Settings};
 use crate::access_log::Ident;
-use crate::catalog::{Catalog, Listing, NotListed, PageStatus};
+use crate::catalog::{Catalog, Listing, NotListed, PageStatus, Template};
 use crate::identity::hosts::is_same_site;
 use crate::identity::page::{Page, PageKey, split_absolute};
 use crate::identity::visitor::VisitorId;
@@ -93,6 +93,10 @@ impl Snapshot {
 
     pub(super) fn listing(&self) -> Option<&Listing> {
         Some(self.recommender.catalog.listing(self.status()?.listing()?))
+    }
+
+    pub(super) fn template(&self) -> Option<&Arc<Template>> {
+        self.page.as_ref().map(|page| self.recommender.catalog.template(&page.name, page.status))
     }
 
     /// Whether the address is known to give an HTML page, and nothing about that to rule a panel out.

@@ -3,6 +3,7 @@
 use http::{Method, StatusCode};
 
 use super::record::is_logged;
+use super::request::Counting;
 use super::{PageRequest, Site, Snapshot};
 use crate::message::purpose::Purpose;
 use crate::visits::{Joined, Move, StepKind, VisitSoFar};
@@ -41,8 +42,8 @@ fn as_move(
     let is_redirect = status.is_redirection() && status != StatusCode::NOT_MODIFIED;
     let kind = match request.purpose {
         _ if is_redirect || !request.may_join_trail() => return None,
-        Purpose::Page if request.method == Method::GET && is_logged(status) => StepKind::Read,
-        Purpose::Prefetch if is_logged(status) => StepKind::Prefetched,
+        _ if request.is_unconfirmed() && is_logged(status) => StepKind::Prefetched,
+        Purpose::Page | Purpose::Swap if request.method == Method::GET && is_logged(status) => StepKind::Read,
         _ => StepKind::Passed,
     };
     Some(Move {
@@ -51,6 +52,7 @@ fn as_move(
         source: snapshot.source,
         shows_source_is_read: request.purpose != Purpose::Frame,
         is_shared,
+        is_reported: request.counting == Counting::Reported,
         site_has_shared_pages: site.activity.has_shared_pages(request.time),
         is_one_person: request.visit_cookie.is_some(),
         has_cookies: !request.is_anonymous(),

@@ -68,6 +68,27 @@ impl FromStr for Age {
     }
 }
 
+/// A setting that is `"auto"`, `true` or `false`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum When {
+    Auto,
+    Always,
+    Never,
+}
+
+impl FromStr for When {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        match text {
+            "auto" => Ok(Self::Auto),
+            "true" => Ok(Self::Always),
+            "false" => Ok(Self::Never),
+            _ => Err(format!("`{text}` is not \"auto\", true or false")),
+        }
+    }
+}
+
 /// Reads a string, number or boolean, or a list of them, through `FromStr`.
 struct Texts<T>(PhantomData<T>);
 

@@ -27,7 +27,7 @@ pub enum Kind {
 }
 
 /// As the page states it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Hash, Serialize, Deserialize)]
 pub struct Price {
     pub amount: String,
     pub currency: Option<String>,

@@ -64,6 +64,7 @@ fn listings(
     policy: &Policy,
     now: Seconds,
 ) -> Vec<Listing> {
+    let site_image = site_image(subjects);
     let listing = |(index, text): (usize, String)| {
         let Subject { page, content, edition } = subjects[index];
         let class = &classes[index];
@@ -85,7 +86,7 @@ fn listings(
             withheld: withheld(page, content, &text, policy).or(withheld_at_door),
             text,
             description: content.description.clone(),
-            image: content.image.clone(),
+            image: content.image.clone().filter(|image| Some(image) != site_image),
             kind: class.kind,
             edition: edition.clone(),
             // A later date is that of an event.
@@ -103,6 +104,16 @@ fn listings(
         }
     };
     titles::link_texts(subjects).into_iter().enumerate().map(listing).collect()
+}
+
+/// The logo that a site gives for every page with no picture of its own, which would make all cards alike.
+fn site_image<'a>(subjects: &[Subject<'a>]) -> Option<&'a String> {
+    let mut pages: HashMap<&String, usize> = HashMap::default();
+    for image in subjects.iter().filter_map(|subject| subject.content.image.as_ref()) {
+        *pages.entry(image).or_default() += 1;
+    }
+    let (image, count) = pages.into_iter().max_by_key(|&(image, count)| (count, image))?;
+    (count >= 5 && count * 4 >= subjects.len()).then_some(image)
 }
 
 /// Gives a status to the linked pages that someone has opened, and that the survey has no entry for yet.

@@ -31,6 +31,16 @@ impl Scope {
         if is_here && is_safe { Page::parse(&url[Position::BeforePath..Position::AfterQuery]) } else { None }
     }
 
+    /// How a panel refers to a page's picture. Many sites keep theirs on a CDN, and browsers refuse one
+    /// that is less secure than the page.
+    pub fn image_at(&self, url: &Url) -> Option<String> {
+        if let Some(own) = self.page_on_host(url) {
+            return Some(own.to_string());
+        }
+        let is_secure_enough = url.scheme() == "https" || url.scheme() == "http" && !self.site.is_https();
+        (is_secure_enough && !url.authority().contains('@')).then(|| url.to_string())
+    }
+
     /// The page to ask for next after a redirect. `None` if the origin wants another host name,
     /// even one of the site's own, since the next request would be made under this one again.
     pub fn redirect_target(&self, url: &Url) -> Option<Page> {

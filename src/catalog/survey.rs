@@ -114,7 +114,8 @@ pub(super) struct Content {
     pub title: String,
     pub headings: Vec<String>,
     pub description: String,
-    pub image: Option<Page>,
+    /// A path on the site, or a whole address elsewhere.
+    pub image: Option<String>,
     pub language: Option<String>,
     pub canonical: Option<Page>,
     pub directives: Directives,
@@ -157,10 +158,10 @@ pub(super) struct OwnText {
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Stretch<End = Boundary> {
     pub end: End,
-    /// How much text it has, with links counting for less.
+    /// How much text it has, with links counting for less, and a byline for next to nothing.
     pub weight: u32,
     pub holds_title: bool,
-    /// It holds the title, or continues the text, or reads like it.
+    /// It continues the title or the text, or reads like text.
     pub is_running: bool,
     /// The digest of its longest block, which other pages have too if it is a part of the template.
     pub digest: u32,

@@ -163,7 +163,7 @@ fn is_slug(title: &str) -> bool {
         && (title.contains(['_', ':']) || !title.contains(char::is_uppercase))
 }
 
-/// One line with no control characters, cut with an ellipsis if it is too long.
+/// One line with no control characters, cut after a word with an ellipsis if it is too long.
 pub(super) fn shorten(text: &str, max_chars: usize) -> String {
     // The bidirectional overrides can make a title read as something else.
     let is_hidden =
@@ -173,7 +173,9 @@ pub(super) fn shorten(text: &str, max_chars: usize) -> String {
     if let Some((cut, _)) =
         line.char_indices().nth(max_chars - 1).filter(|_| line.chars().count() > max_chars)
     {
-        line.truncate(cut);
+        // Some languages have no spaces, and an address may be as long as a line.
+        let word_end = line[..line.ceil_char_boundary(cut + 1)].rfind(' ').filter(|end| cut - end < 40);
+        line.truncate(word_end.map_or(cut, |end| line[..end].trim_end_matches([',', ';', ':', '.']).len()));
         line.push('\u{2026}');
     }
     line

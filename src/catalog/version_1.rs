@@ -160,7 +160,7 @@ impl Content {
             title: self.title,
             headings: self.headings,
             description: self.description,
-            image: self.image,
+            image: self.image.map(|image| image.to_string()),
             language: self.language,
             canonical: self.canonical,
             directives: directives::Directives { noindex, nofollow, no_panel, no_list, no_transform: false },
@@ -209,6 +209,6 @@ mod tests {
         }
         let tea = catalog.listing(catalog.listing_of(PageKey::of("/tea")).unwrap());
         assert_eq!((&*tea.text, &*tea.description), ("Tea", "Green and black"));
-        assert_eq!((&tea.image, tea.edition.language.as_deref()), (&Page::parse("/tea.png"), Some("de")));
+        assert_eq!((tea.image.as_deref(), tea.edition.language.as_deref()), (Some("/tea.png"), Some("de")));
     }
 }

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
-use http::header::{ACCEPT, ACCEPT_ENCODING, CONTENT_TYPE, HOST, HeaderName, LOCATION, USER_AGENT};
+use http::header::{CONTENT_TYPE, HOST, HeaderName, LOCATION};
 use http::{Method, Request, StatusCode};
 
 use super::serve::Where;
@@ -14,9 +14,9 @@ use crate::identity::hosts::is_nameless;
 use crate::identity::page::{Page, PageKey, split_absolute};
 use crate::message::fields::{is_html, value};
 use crate::model::Share;
-use crate::recommend::{self, LinkQuery};
+use crate::recommend::{self, LinkQuery, Recommender};
 use crate::serve::SitePlan;
-use crate::serve::dry_run::{self, DryRun};
+use crate::serve::dry_run::{DryRun, SiteCopy, browsers_request};
 use crate::visits::VisitSoFar;
 
 #[derive(Args)]
@@ -50,16 +50,31 @@ impl Explain {
             config.holdout = Share::percent(0);
         }
         let plan = SitePlan::new(config)?;
-        let run = block_on(dry_run::send(&plan, self.request(authority, target)?))??;
-
         let page = Page::parse(target);
-        let mut report = Explanation { out: stdout(), run: &run, settings: &plan.settings.links };
+        let request = self.request(authority, target)?;
+        let (run, recommender) = block_on(async {
+            let site = SiteCopy::load(&plan, page.as_ref()).await?;
+            anyhow::Ok((site.send(request).await?, site.recommender()))
+        })??;
+
+        let mut report = Explanation {
+            out: stdout(),
+            run: &run,
+            recommender: &recommender,
+            settings: &plan.settings.links,
+        };
         report.answer(page.as_ref())?;
         report.panel(page.as_ref())?;
+        if let Some(Ok(place)) = &run.place {
+            writeln!(report.out, "Place: a panel goes {}", place.words)?;
+        }
+        if let Some(fault) = plan.settings.renderer.mistyped_name() {
+            writeln!(report.out, "In panel.template, {fault}.")?;
+        }
         if let Some(page) = &page {
             report.listing(page.key())?;
         }
-        if let Progress::Blocked(fault) = &run.recommender.catalog.progress {
+        if let Progress::Blocked(fault) = &recommender.catalog.progress {
             writeln!(report.out, "The catalog cannot work: {fault}.")?;
         }
         Ok(report.out.flush()?)
@@ -67,14 +82,8 @@ impl Explain {
 
     /// A browser's request, with the owner's own headers on top.
     fn request(&self, authority: &str, target: &str) -> Result<Request<()>> {
-        let mut request = Request::builder()
-            .method(self.method.clone())
-            .uri(target)
-            .header(USER_AGENT, "Mozilla/5.0 (awars explain)")
-            .header(ACCEPT, "text/html")
-            .header(ACCEPT_ENCODING, "gzip, br, zstd")
-            .body(())
-            .context("that is not a page's address")?;
+        let mut request = browsers_request(target)?;
+        *request.method_mut() = self.method.clone();
         // The proxy's own address says nothing about the site's name.
         if !is_nameless(authority) {
             request.headers_mut().insert(HOST, authority.parse()?);
@@ -91,6 +100,7 @@ impl Explain {
 struct Explanation<'a, W> {
     out: W,
     run: &'a DryRun,
+    recommender: &'a Recommender,
     settings: &'a recommend::Settings,
 }
 
@@ -127,7 +137,7 @@ impl<W: Write> Explanation<'_, W> {
         }
         writeln!(self.out, "Panel: yes. On the first page of a visit, it links to:")?;
         let Some((page, links)) = page.zip(outcome.links()) else { return Ok(()) };
-        let recommender = &self.run.recommender;
+        let recommender = self.recommender;
         let visit = VisitSoFar::default();
         let query = LinkQuery {
             page: page.key(),
@@ -151,7 +161,7 @@ impl<W: Write> Explanation<'_, W> {
 
     /// Says whether other pages' panels may link to the page.
     fn listing(&mut self, page: PageKey) -> io::Result<()> {
-        let recommender = &self.run.recommender;
+        let recommender = self.recommender;
         let catalog = &recommender.catalog;
         let is_page = self.run.status == StatusCode::OK && is_html(&self.run.headers);
         match catalog.why_not_listed(page) {

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use serde::Deserialize;
 
 use super::site_table::SiteTable;
-use crate::augment::Personalize;
+use crate::base::values::When;
 use crate::base::values::{ListenAddress, list, optional, parsed};
 use crate::fleet::RedisServer;
 use crate::identity::site_url::SiteUrl;
@@ -41,7 +41,7 @@ pub struct ConfigFile {
     pub threads: Option<NonZeroUsize>,
     pub data_dir: PathBuf,
     #[serde(deserialize_with = "parsed")]
-    pub personalize: Personalize,
+    pub personalize: When,
     #[serde(deserialize_with = "parsed")]
     pub holdout: Share,
     pub compress: bool,
@@ -75,7 +75,7 @@ impl Default for ConfigFile {
             redis: None,
             threads: None,
             data_dir: "awars-data".into(),
-            personalize: Personalize::Auto,
+            personalize: When::Auto,
             holdout: Share::percent(0),
             compress: false,
             ignore_no_transform: false,

@@ -6,8 +6,9 @@ use std::path::PathBuf;
 use anyhow::Result;
 use http::HeaderValue;
 
-use crate::augment::{self, Personalize};
+use crate::augment;
 use crate::base::data_dir::DataDir;
+use crate::base::values::When;
 use crate::fleet::{RedisServer, Space};
 use crate::identity::hosts::SiteHosts;
 use crate::identity::site_url::SiteUrl;
@@ -29,7 +30,7 @@ pub struct SiteConfig {
     /// All its names, that of `public_url` included.
     pub hosts: SiteHosts,
     pub data_dir: DataDir,
-    pub personalize: Personalize,
+    pub personalize: When,
     pub holdout: Share,
     pub compress: bool,
     pub ignore_no_transform: bool,

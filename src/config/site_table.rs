@@ -7,8 +7,8 @@ use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 
 use super::{ConfigFile, SiteConfig};
-use crate::augment::Personalize;
 use crate::base::data_dir::DataDir;
+use crate::base::values::When;
 use crate::base::values::{list, optional};
 use crate::identity::hosts::SiteHosts;
 use crate::identity::site_url::SiteUrl;
@@ -30,7 +30,7 @@ pub struct SiteTable {
     origin_host: Option<Host>,
     pub(super) origin_ca: Option<PathBuf>,
     #[serde(default, deserialize_with = "optional")]
-    personalize: Option<Personalize>,
+    personalize: Option<When>,
     #[serde(default, deserialize_with = "optional")]
     holdout: Option<Share>,
     compress: Option<bool>,

@@ -7,6 +7,8 @@ use super::fields::contains;
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Purpose {
     Page,
+    /// A whole page that Turbo or htmx has fetched, to show its body.
+    Swap,
     /// A whole page that may or may not be shown later.
     Prefetch,
     Frame,
@@ -30,13 +32,15 @@ impl Purpose {
             Self::Fragment
         } else if signs.prefetch {
             Self::Prefetch
+        } else if signs.is_swap() {
+            Self::Swap
         } else {
             Self::Page
         }
     }
 
     pub fn is_whole_page(self) -> bool {
-        matches!(self, Self::Page | Self::Prefetch)
+        matches!(self, Self::Page | Self::Swap | Self::Prefetch)
     }
 }
 
@@ -85,17 +89,23 @@ impl<'a> Signs<'a> {
         }
     }
 
+    /// Turbo 7 has no header of its own, but this exact `Accept`.
+    fn is_swap(&self) -> bool {
+        self.boosted || self.accept == Some(b"text/html, application/xhtml+xml")
+    }
+
     fn wants_whole_page(&self) -> bool {
         let accept = self.accept.unwrap_or_default();
         if self.partial || self.htmx && (!self.boosted || self.htmx_target) {
             return false;
         }
-        // Turbo 7 has no header of its own, but this exact `Accept`.
-        if self.boosted || accept == b"text/html, application/xhtml+xml" {
+        if self.is_swap() {
             return true;
         }
         match self.mode {
-            // A service worker that passes a navigation on keeps its mode, but not its destination.
+            // A service worker that passes a navigation on keeps its mode in Chromium. In Firefox only
+            // the `Accept` of a navigation is left to tell it by.
+            Some(b"same-origin") if accept.starts_with(b"text/html,application/xhtml+xml,") => true,
             Some(mode) => mode == b"navigate" || self.prefetch && contains(accept, "text/html"),
             // Over plain HTTP there is no fetch metadata. A browser that navigates names HTML, and
             // one that does not is running a script. Anything else is a tool such as curl.

@@ -4,10 +4,10 @@ use std::path::PathBuf;
 
 use serde::Deserialize;
 
-use crate::base::values::{Age, at_least, list, optional};
+use crate::base::values::{Age, When, at_least, list, optional, parsed};
 use crate::identity::page::Page;
 use crate::identity::patterns::Patterns;
-use crate::rewrite::{Place, Placement, Position, Selector};
+use crate::rewrite::{Place, Position, Selector};
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -20,6 +20,8 @@ pub struct Settings {
     #[serde(deserialize_with = "optional")]
     pub selector: Option<Selector>,
     pub position: Position,
+    #[serde(deserialize_with = "parsed")]
+    pub script: When,
     pub template: Option<PathBuf>,
     pub stylesheet: Option<PathBuf>,
     pub show_on: Patterns,
@@ -42,6 +44,7 @@ impl Default for Settings {
             heading: None,
             selector: None,
             position: Position::End,
+            script: When::Auto,
             template: None,
             stylesheet: None,
             show_on: Patterns::default(),
@@ -56,9 +59,21 @@ impl Default for Settings {
 }
 
 impl Settings {
-    pub fn placement(&self) -> Placement {
-        let chosen = self.selector.clone().map(|selector| Place { selector, position: self.position });
-        Placement { chosen, ..Placement::default() }
+    /// The owner's place, unless that is the foot of the page.
+    pub fn chosen_place(&self) -> Option<Place> {
+        let selector = self.selector.clone().filter(|_| !self.chooses_foot())?;
+        Some(Place { selector, position: self.position })
+    }
+
+    /// Whether the panel goes to the end of the content where the owner has chosen no place. A bar does
+    /// not, since an element around the content may keep it from docking to the window.
+    pub fn follows_content(&self) -> bool {
+        !self.chooses_foot() && (self.style != Style::Bar || self.template.is_some())
+    }
+
+    fn chooses_foot(&self) -> bool {
+        let is_body = |selector: &Selector| selector.as_str().trim().eq_ignore_ascii_case("body");
+        self.position == Position::End && self.selector.as_ref().is_some_and(is_body)
     }
 
     /// Whether the owner's patterns let a page have a panel.

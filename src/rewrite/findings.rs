@@ -180,6 +180,11 @@ impl Findings {
         let mut directives = Directives::default();
         if let Some(name) = element.get_attribute("name") {
             directives.add_meta(&name, content);
+        } else if element
+            .get_attribute("http-equiv")
+            .is_some_and(|name| name.eq_ignore_ascii_case("content-security-policy"))
+        {
+            self.facts.policies.extend(content().map(|policy| htmlize::unescape_attribute(policy).into()));
         } else if !self.encoding_is_known {
             let label =
                 element.get_attribute("charset").and_then(|label| Encoding::for_label(label.as_bytes()));

@@ -27,6 +27,8 @@ pub struct Facts {
     pub language: Option<String>,
     pub has_base: bool,
     pub has_password_field: bool,
+    /// The content security policies in its meta tags.
+    pub policies: Vec<String>,
     pub place: PlaceFound,
 }
 

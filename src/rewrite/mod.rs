@@ -23,6 +23,7 @@ pub use placement::{Place, PlaceFound, Placement, Position, Selector};
 use prepared::PreparedPages;
 use replay::HeldBytes;
 pub use replay::Replay;
+pub use shortcut::locate;
 pub use stream::Spliced;
 
 /// A body that arrives at once and inflates to more than this is no page, and is passed on unread.

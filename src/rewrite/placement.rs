@@ -3,7 +3,7 @@
 use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::str::FromStr;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use serde::{Deserialize, Serialize};
 
@@ -52,6 +52,15 @@ impl Placement {
     /// Whether finding the place takes a look at each of the page's elements.
     pub(super) fn has_selectors(&self) -> bool {
         !self.is_foot_only && (self.chosen.is_some() || !self.learned.is_empty())
+    }
+}
+
+impl Place {
+    /// Inside the `<awars-panel>` element that an owner may put in a page.
+    pub fn marker() -> Self {
+        static MARKER: LazyLock<Selector> =
+            LazyLock::new(|| "awars-panel".parse().expect("a valid selector"));
+        Self { selector: MARKER.clone(), position: Position::Start }
     }
 }
 

@@ -22,6 +22,7 @@ pub(super) fn view(page: PageKey, source: Source, time: Seconds) -> Move {
         kind: StepKind::Read,
         source,
         shows_source_is_read: true,
+        is_reported: false,
         is_shared: false,
         is_one_person: false,
         has_cookies: false,

@@ -49,6 +49,8 @@ pub struct Move {
     /// The source is on the screen, which a frame or a script's fetch does not show.
     pub shows_source_is_read: bool,
     pub is_shared: bool,
+    /// The page's script tells of it, as it does for everyone who is shown the page, even by a cache.
+    pub is_reported: bool,
     /// A cache may have handed out some of the site's pages unseen.
     pub site_has_shared_pages: bool,
     /// The visitor is known by a cookie, and so is one person.
@@ -140,7 +142,8 @@ impl Visitor {
     /// that is still loading.
     pub(super) fn enter(&mut self, step: &Move) -> (Joined, VisitSoFar) {
         self.forget_ended_trails(step.time);
-        if step.kind == StepKind::Read && !self.trails.is_empty() {
+        let is_awaited = self.awaiting_report(step).is_some();
+        if step.kind == StepKind::Read && !self.trails.is_empty() && !is_awaited {
             self.tempo.add(step.time.saturating_sub(self.last_seen()));
         }
         let choice = self.choose(step);
@@ -149,6 +152,7 @@ impl Visitor {
         let confirms_prefetch =
             source.filter(|&page| step.shows_source_is_read && self.is_only_prefetched(page));
         let is_followed = self.is_followed(&choice, step);
+        let is_branch = source.is_some_and(|source| self.held(source).count() > 1);
         self.sends_paths |= matches!(step.source, Source::Page(_));
 
         let mut trail = match choice {
@@ -161,9 +165,14 @@ impl Visitor {
         trail.is_signed_out &= !step.has_login;
         let is_shared = step.is_shared && !step.is_one_person;
         trail.add(Step { is_shared, is_followed, ..Step::new(step.page, step.kind) }, step.time);
+        if let Some(added) =
+            trail.steps.last_mut().filter(|added| step.is_reported && added.page == step.page)
+        {
+            added.is_shared = false;
+        }
         let joined = Joined {
             trail: trail.id,
-            has_branched: matches!(choice, Choice::BranchFrom(_))
+            has_branched: (matches!(choice, Choice::BranchFrom(_)) || is_awaited && is_branch)
                 && so_far.pages.len() == 1
                 && confirms_prefetch.is_none(),
             confirms_prefetch,
@@ -214,6 +223,9 @@ impl Visitor {
         if step.is_one_person {
             return (0..self.trails.len()).rfind(is_live).map_or(Choice::Start, Choice::Continue);
         }
+        if let Some(at) = self.awaiting_report(step).filter(is_live) {
+            return Choice::Continue(at);
+        }
         let Some(source) = self.source_page(step) else {
             let has_one_trail = self.trails.len() == 1 && self.forgotten.is_none() && is_live(&0);
             let continues =
@@ -234,6 +246,17 @@ impl Visitor {
             }
             _ => Choice::BranchFrom(source),
         }
+    }
+
+    /// The trail that was started when the reported page was fetched. It holds nothing that the report does not
+    /// name itself, so it does no harm if someone else has started it.
+    fn awaiting_report(&self, step: &Move) -> Option<usize> {
+        let is_named = |held: &Step| held.page == step.page || Some(held.page) == step.source.page();
+        let awaits = |trail: &Trail| {
+            trail.step(step.page).is_some_and(|held| held.kind == StepKind::Prefetched)
+                && trail.steps.iter().all(is_named)
+        };
+        self.trails.iter().rposition(|trail| step.is_reported && awaits(trail))
     }
 
     /// Whether a request with no known source may come from a page that the proxy never saw it get.

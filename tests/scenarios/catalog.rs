@@ -215,8 +215,8 @@ fn panels_appear_under_a_sub_path_and_nowhere_else() {
         .serve_ready(&origin);
     let response = proxy.visit(1, "/docs/a", &["Host: example.com"]);
     assert_eq!(response.links(), ["/docs/b"]);
-    assert!(response.panel().unwrap().contains("href=\"/docs/.awars/panel.css"));
-    assert_eq!(proxy.get("/docs/.awars/panel.css", &[]).status(), 200);
+    assert!(response.panel().unwrap().contains("href=\"/docs/awars/panel.css"));
+    assert_eq!(proxy.get("/docs/awars/panel.css", &[]).status(), 200);
     proxy.assert_no_panel("outside_site", || proxy.visit(1, "/shop", &[]));
     proxy.assert_no_panel("other_host", || proxy.visit(1, "/docs/a", &["Host: other.example"]));
     assert!(!origin.fetched().contains(&"/".into()));

@@ -87,7 +87,7 @@ fn foreign_hosts_other_sites_and_the_public_listener_get_nothing() {
     for target in ["/metrics", "/api/overview"] {
         assert_eq!((proxy.get(target, &[]).status(), origin.last().target()), (404, target));
     }
-    assert_eq!(proxy.get("/.awars/api/overview", &[]).status(), 404);
+    assert_eq!(proxy.get("/awars/api/overview", &[]).status(), 404);
     assert!(proxy.get("/a", &[]).panel().is_some());
 }
 

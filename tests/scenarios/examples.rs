@@ -136,7 +136,7 @@ fn the_axum_application_gets_panels_and_its_log_can_be_mined() {
     wait_until("there are panels", || {
         app.get("/teas/0", &["User-Agent: Googlebot"]).links().contains(&"/teas/1".into())
     });
-    assert!(app.get("/.awars/panel.css", &[]).text().contains("#awars-panel"));
+    assert!(app.get("/awars/panel.css", &[]).text().contains("#awars-panel"));
     app.visit(1, "/teas/1", &[]);
     assert!(!app.click(1, "/teas/1", "/teas/0", &[]).links().contains(&"/teas/1".into()));
     app.process.signal(Signal::INT);

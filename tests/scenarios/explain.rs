@@ -83,6 +83,9 @@ fn every_reason_for_no_panel() {
         expect(reason, explain(config, page(), &[url], |_, _| {}));
     }
     expect("refused", explain("", page().with("X-Robots-Tag: noindex"), &["/case"], |_, _| {}));
+    let hydrating =
+        Reply::page("Case", "<div id=__nuxt>text</div>").with("Content-Security-Policy: script-src 'none'");
+    expect("script_forbidden", explain("", hydrating, &["/case"], |_, _| {}));
     let forget = |_: &Origin, folder: &Folder| std::fs::remove_dir_all(folder.path("awars-data")).unwrap();
     expect("no_model", explain("mining.engine = 'wul'", page(), &["/case"], forget));
     let faulty = |_: &Origin, folder: &Folder| {

@@ -35,7 +35,7 @@ fn the_panel_is_five_escaped_links_at_the_foot_of_the_body() {
     let mut xml = quick_xml::Reader::from_str(&panel);
     while xml.read_event().expect("the panel is well-formed") != quick_xml::events::Event::Eof {}
 
-    let stylesheet = proxy.get(panel.split('"').find(|part| part.starts_with("/.awars/")).unwrap(), &[]);
+    let stylesheet = proxy.get(panel.split('"').find(|part| part.starts_with("/awars/")).unwrap(), &[]);
     assert_eq!(stylesheet.header("content-type"), Some("text/css; charset=utf-8"));
     assert!(stylesheet.header("cache-control").unwrap().contains("immutable"));
     assert_eq!(origin.last().target(), "/a");
@@ -345,14 +345,14 @@ fn the_owners_template_stylesheet_and_place_are_used() {
             .ends_with("&#8594;<p>B &lt;i&gt;</p></nav><footer></footer></body></html>\n")
     );
     assert!(proxy.visit(2, "/b", &[]).text().ends_with("</nav></body></html>\n"));
-    assert!(proxy.get("/.awars/panel.css", &[]).text().ends_with("color: teal }"));
+    assert!(proxy.get("/awars/panel.css", &[]).text().ends_with("color: teal }"));
 }
 
 #[test]
 fn in_log_only_mode_only_the_owner_sees_the_panel() {
     let (origin, proxy) = Proxy::with_panel("panel.log_only = true");
     proxy.assert_no_panel("log_only", || proxy.visit(1, "/a", &["Cookie: awars_preview=guess"]));
-    assert_eq!(proxy.get("/.awars/preview?guess", &[]).status(), 404);
+    assert_eq!(proxy.get("/awars/preview?guess", &[]).status(), 404);
     let preview = proxy.get(&proxy.process.wait_for("in your own browser, open "), &[]);
     let cookie = preview.header("set-cookie").unwrap().split(';').next().unwrap();
     let page = proxy.visit(1, "/a", &[&format!("Cookie: {cookie}")]);

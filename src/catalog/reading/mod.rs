@@ -103,7 +103,7 @@ pub(super) fn inspect(
         title,
         headings,
         description: shorten(head.description.as_deref().unwrap_or_default(), MAX_DESCRIPTION_CHARS),
-        image: facts.image.as_ref().and_then(|href| scope.page_on_host(&base.join(href).ok()?)),
+        image: facts.image.as_ref().and_then(|href| scope.image_at(&base.join(href).ok()?)),
         language,
         translations,
         canonical: head.canonical.as_deref().and_then(resolve),

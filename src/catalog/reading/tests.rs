@@ -90,7 +90,7 @@ fn a_product_is_read_from_json_ld_open_graph_or_microdata() {
             Some(Price { amount: "19.5".into(), currency: Some("EUR".into()) }),
             "{markup}"
         );
-        assert_eq!(content.image, Page::parse("/pot.png"), "{markup}");
+        assert_eq!(content.image.as_deref(), Some("/pot.png"), "{markup}");
     }
 }
 

@@ -1,7 +1,7 @@
 //! Tries a configuration as the proxy would, and names what would go wrong.
 
 mod origin;
-mod policy;
+mod panel;
 mod problem;
 
 use std::io::ErrorKind;
@@ -17,6 +17,7 @@ use crate::config::{ConfigFile, SiteConfig};
 use crate::fleet::RedisConnection;
 use crate::history::damaged_files;
 use crate::model::Model;
+pub use panel::places;
 pub use problem::Problem;
 
 /// Finds the addresses that cannot be listened on. While `serve` is running it has them itself.
@@ -50,6 +51,7 @@ pub async fn site(plan: &SitePlan) -> Vec<Problem> {
             .collect();
     problems.extend(damaged_files(data_dir).unwrap_or_default().into_iter().map(Problem::DamagedHistory));
     problems.extend(holdups(&plan.config).into_iter().map(Problem::Holdup));
+    problems.extend(plan.settings.renderer.mistyped_name().map(Problem::Template));
     for server in plan.origin.each_alone() {
         problems.extend(origin::problems(plan, server).await);
     }

@@ -7,12 +7,12 @@ use http::{HeaderMap, StatusCode};
 use regex::bytes::Regex;
 
 use super::Problem;
-use super::policy::allows_own_styles;
 use crate::augment::{NoPanel, PageRequest, Published, ResponseHead, Snapshot, decide};
 use crate::catalog::robots::{self, Robots};
 use crate::catalog::{Answer, FetchError, Fetcher, Scope, Wanted, discover_public_url, read_head};
 use crate::identity::hosts::is_loopback;
 use crate::message::fields::members;
+use crate::panel::{ContentPolicy, PageOrigin};
 use crate::proxy::Origin;
 use crate::serve::SitePlan;
 
@@ -85,7 +85,8 @@ fn front_page(plan: &SitePlan, scope: &Scope, headers: &HeaderMap, body: &[u8]) 
     }
     let mut policies =
         members(headers, CONTENT_SECURITY_POLICY).chain(meta_policies.iter().map(String::as_str));
-    if policies.any(|policy| !allows_own_styles(policy, &scope.site)) {
+    let origin = PageOrigin { authority: scope.site.authority(), is_https: scope.site.is_https() };
+    if policies.any(|policy| !ContentPolicy::new(policy).allows_stylesheet(origin)) {
         problems.push(Problem::StylesheetBlocked);
     }
     problems

@@ -11,8 +11,10 @@ use crate::augment::NoPanel;
 use crate::base::store::StoreError;
 use crate::catalog::{FetchError, Holdup};
 use crate::fleet::RedisServer;
+use crate::identity::page::Page;
 use crate::identity::site_url::SiteUrl;
 use crate::proxy::{CertificateFault, Endpoint};
+use crate::rewrite::Selector;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Problem {
@@ -54,6 +56,16 @@ pub enum Problem {
     NoPanel(NoPanel),
     #[error("The Content-Security-Policy blocks the panel's stylesheet, so the panel is a bare list.")]
     StylesheetBlocked,
+    #[error("{0} gets no panel, because {reason}.", reason = NoPanel::ScriptForbidden)]
+    ScriptBlocked(Page),
+    #[error(
+        "panel.selector `{}` matches nothing on the pages that were tried: {}",
+        selector.as_str(),
+        pages.iter().map(Page::as_str).collect::<Vec<_>>().join(" ")
+    )]
+    SelectorUnmatched { selector: Selector, pages: Vec<Page> },
+    #[error("In panel.template, {0}.")]
+    Template(anyhow::Error),
     #[error("robots.txt bans the site, so no page can be recommended.")]
     RobotsBan,
     #[error("robots.txt cannot be read, so no page can be recommended: {0}.")]
@@ -61,6 +73,13 @@ pub enum Problem {
 }
 
 impl Problem {
+    pub fn keeps_pages_from_being_tried(&self) -> bool {
+        matches!(
+            self,
+            Self::Origin { .. } | Self::Model(_) | Self::Unwritable { .. } | Self::RobotsUnreadable(_)
+        )
+    }
+
     pub fn fix(&self) -> String {
         let set_address = |site: &SiteUrl| {
             format!(
@@ -101,6 +120,11 @@ impl Problem {
             Self::Noindex => "Remove noindex from X-Robots-Tag and the robots meta tag.",
             Self::NoPanel(reason) => reason.remedy(),
             Self::StylesheetBlocked => "Add 'self' to style-src.",
+            Self::ScriptBlocked(_) => NoPanel::ScriptForbidden.remedy(),
+            Self::SelectorUnmatched { .. } => {
+                "Correct it, or remove it so that the panel follows the content. If it is for other pages, try one with `awars explain`."
+            }
+            Self::Template(_) => "Correct the name.",
             Self::RobotsBan => "Add a group with `User-agent: awars` and `Allow: /`.",
             Self::RobotsUnreadable(_) => "Have it answer 200 or 404.",
         };
