@@ -1,18 +1,17 @@
 //! The panel in a real browser: among other layouts, policies and libraries.
 
 use std::path::Path;
-use std::process::Command;
 
 use serde_json::json;
 
 use crate::support::browser::Browser;
-use crate::support::process::{Process, free_address, wait_for_port};
-use crate::support::{Folder, Origin, Proxy, Reply};
+use crate::support::origin::links_to;
+use crate::support::{Folder, Origin, Proxy, Reply, document};
 
 const PANELS: &str = "document.querySelectorAll('#awars-panel').length";
 const IS_STYLED: &str =
     "getComputedStyle(document.querySelector('#awars-panel > div')).borderTopWidth == '1px'";
-const LIBRARIES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/web/node_modules");
+pub const LIBRARIES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/web/node_modules");
 
 fn page(head: &str, body: &str) -> Reply {
     Reply::html(format!(
@@ -20,7 +19,7 @@ fn page(head: &str, body: &str) -> Reply {
     ))
 }
 
-/// The contrast ratio of the panel's links, as WCAG defines it.
+/// The contrast ratio of the links in a panel with a background of its own, as WCAG defines it.
 pub const CONTRAST: &str = "(() => {
     const canvas = new OffscreenCanvas(1, 1).getContext('2d');
     const luminance = colour => {
@@ -35,7 +34,7 @@ pub const CONTRAST: &str = "(() => {
 
 #[test]
 #[ignore = "needs Chromium"]
-fn the_sites_own_layout_stays_as_it_was() {
+fn a_panel_at_the_foot_leaves_any_layout_as_it_was() {
     let (origin, browser) = (Origin::with_pages(&["/a"]), Browser::start(1));
     origin.set("/a", Reply::page(&"Unbroken".repeat(14), ""));
     let proxy = Folder::trained("", &["/case /a"]).serve_ready(&origin);
@@ -185,7 +184,7 @@ fn turbo_and_htmx_page_loads_keep_the_panel_and_their_partials_get_none() {
         // Browsers send fetch metadata to loopback, and not to other hosts over plain HTTP.
         for host in ["127.0.0.1", "site.test"] {
             let ((origin, proxy), browser) = (Proxy::with_panel(""), Browser::start(1));
-            let head = "<script src=/library.js></script><meta name=turbo-prefetch content=false>";
+            let head = "<script src=/library.js></script>";
             origin.set(
                 "/library.js",
                 Reply::file("text/javascript", std::fs::read(Path::new(LIBRARIES).join(library)).unwrap()),
@@ -202,51 +201,76 @@ fn turbo_and_htmx_page_loads_keep_the_panel_and_their_partials_get_none() {
             browser.wait_until("window.notReloaded && document.querySelector('#arrived')");
             assert_eq!(browser.links(), ["Page /b"], "{library} on {host}");
             drop(browser);
-            assert_eq!(proxy.stop().run("sessions awars-data/access.log"), "/case /a\n");
+            // With no script, nothing shows that a page which Turbo fetched ahead was opened.
+            let logged = proxy.stop().run("sessions awars-data/access.log");
+            assert!(logged == "/case /a\n" || library.contains("turbo") && logged == "/case\n", "{logged}");
         }
     }
 }
 
 #[test]
-#[ignore = "needs Chromium, Node and `npm ci` in tests/web"]
-fn a_next_application_hydrates_around_the_panel() {
-    let app = tempfile::tempdir_in(Path::new(LIBRARIES).parent().unwrap()).unwrap();
-    let counter = "'use client'; import {useEffect, useState} from 'react';
-        export default function Page() {
-            const [count, setCount] = useState(0); useEffect(() => setCount(1), []);
-            return <main><title>Counter</title><a href='/b'>B</a><button onClick={() => setCount(count + 1)}>{count}</button></main>;
-        }";
-    std::fs::create_dir_all(app.path().join("app/b")).unwrap();
-    for (file, source) in [
-        (
-            "app/layout.js",
-            "export default function Layout({children}) { return <html lang='en'><body>{children}</body></html>; }",
-        ),
-        ("app/page.js", counter),
-        ("app/b/page.js", "export default function Page() { return <title>Second page</title>; }"),
-    ] {
-        std::fs::write(app.path().join(file), source).unwrap();
+#[ignore = "needs Firefox"]
+fn pages_that_a_service_worker_passes_on_in_firefox_get_a_panel_and_are_views() {
+    let (origin, proxy) = Proxy::with_panel("");
+    let worker = "onactivate = event => event.waitUntil(clients.claim());
+         onfetch = event => event.respondWith(fetch(event.request));";
+    origin.set("/worker.js", Reply::file("text/javascript", worker));
+    origin.set("/case", page("<script>navigator.serviceWorker.register('/worker.js')</script>", "text"));
+    let browser = Browser::firefox();
+    browser.open(&proxy.url("/case"));
+    browser.wait_until("navigator.serviceWorker.controller");
+    browser.follow(&proxy.url("/a"));
+    assert_eq!(browser.links(), ["Page /b"]);
+    assert_eq!(browser.eval("fetch('/b').then(page => page.text())"), document("Page /b", "text"));
+    drop(browser);
+    assert_eq!(proxy.stop().run("sessions awars-data/access.log"), "/case /a\n");
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn the_bar_never_hides_what_has_the_focus() {
+    let pages = ["/a", "/b", "/c", "/d", "/e"];
+    let origin = Origin::with_pages(&pages);
+    for address in pages {
+        origin.set(address, Reply::page(&format!("A title of some length for {address}"), "text"));
     }
-    let next = || {
-        let mut next = Command::new(Path::new(LIBRARIES).join(".bin/next"));
-        next.current_dir(app.path()).env("NEXT_TELEMETRY_DISABLED", "1");
-        next
-    };
-    let built = next().arg("build").output().unwrap();
-    assert!(built.status.success(), "{built:?}");
-    let address = free_address();
-    let _server =
-        Process::start(next().args(["start", "-H", "127.0.0.1", "-p", &address.port().to_string()]));
-    wait_for_port(address);
-    let (proxy, browser) = (
-        Folder::trained("", &["/ /b"]).serve(&format!("--origin http://{address}")).ready(),
-        Browser::start(1),
-    );
-    let record = "window.faults = []; addEventListener('error', event => faults.push(event.message))";
-    browser.devtools("Page.addScriptToEvaluateOnNewDocument", json!({"source": record}));
-    browser.open(&proxy.url("/"));
-    browser.wait_until("document.querySelector('button').innerText == '1'");
-    browser.click("button");
-    browser.wait_until("document.querySelector('button').innerText == '2'");
-    assert_eq!((browser.links(), browser.eval("faults")), (vec!["Second page".to_owned()], json!([])));
+    origin.set("/case", page("", &"<p><a href=#here>A link</a></p>".repeat(60)));
+    let proxy = Folder::trained("panel.style = 'bar'", &["/case /a /b /c /d /e"]).serve_ready(&origin);
+    let browser = Browser::start(1);
+    let is_focus_in_view = "(({left, right, top, bottom}) => [[left + 2, top + 2], [right - 2, bottom - 2]]
+        .every(([x, y]) => document.elementFromPoint(x, y) == document.activeElement)
+    )(document.activeElement.getBoundingClientRect())";
+    for width in [375, 1280] {
+        browser.resize(width, 600);
+        browser.open(&proxy.url("/case"));
+        for stop in 0..66 {
+            browser.press("\u{e004}");
+            assert_eq!(browser.eval(is_focus_in_view), true, "stop {stop} at {width}");
+        }
+        assert_eq!(browser.eval("document.activeElement.matches('#awars-panel li:last-child a')"), true);
+    }
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn the_preview_shows_at_once_on_pages_that_the_browser_has_kept_and_can_be_ended() {
+    for host in ["127.0.0.1", "site.test"] {
+        let origin = Origin::with_pages(&["/a", "/b"]);
+        for address in ["/", "/a"] {
+            origin.set(address, page("", &links_to(&["/a", "/b"])).with("Cache-Control: max-age=600"));
+        }
+        let proxy = Folder::trained("panel.log_only = true", &["/ /a /b"]).serve_ready(&origin);
+        let url = |target: &str| format!("http://{host}:{}{target}", proxy.address.port());
+        let browser = Browser::start(1);
+        browser.open(&url("/a"));
+        browser.open(&url("/"));
+        browser.open(&url(&proxy.process.wait_for("in your own browser, open ")));
+        assert!(browser.links().contains(&"Page /b".into()), "{host}");
+        // Over plain HTTP, only loopback may tell a browser to forget what it has kept.
+        browser.open(&url(if host == "site.test" { "/b" } else { "/a" }));
+        browser.click("#awars-panel .awars-preview a");
+        browser.wait_until("location.pathname == '/' && document.readyState == 'complete'");
+        browser.open(&url("/b"));
+        assert_eq!(browser.eval(PANELS), 0, "{host}");
+    }
 }

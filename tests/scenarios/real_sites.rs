@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use serde_json::json;
 
 use crate::browser::CONTRAST;
+use crate::placement::assert_well_placed;
 use crate::support::browser::Browser;
 use crate::support::process::free_address;
 use crate::support::real_site::RealSite;
@@ -83,24 +84,24 @@ impl Deployment {
         }
     }
 
-    /// In each style, at two widths, light and dark: readable, and no wider than the page was.
-    fn photograph(self, name: &str, page: &str) {
+    /// In each style, at three widths, light and dark. `content` selects the element with the page's text.
+    fn photograph(self, name: &str, page: &str, content: &str) {
         let (Self { site, mut proxy }, browser) = (self, Browser::start(9));
         for style in ["block", "bar", "cards"] {
             let (address, folder) = (proxy.address, proxy.stop());
             folder.write("proxy.toml", format!("panel.style = '{style}'"));
             proxy = folder.serve(&format!("--origin http://{} --listen {address}", site.address));
-            for (width, scheme) in [(375, "light"), (375, "dark"), (1280, "light"), (1280, "dark")] {
+            if style != "bar" {
+                assert_well_placed(&browser, &proxy.url(page), content, &format!("{name}-{style}"));
+                continue;
+            }
+            for width in [375, 1280] {
                 browser.resize(width, 700);
-                browser.devtools(
-                    "Emulation.setEmulatedMedia",
-                    json!({"features": [{"name": "prefers-color-scheme", "value": scheme}]}),
-                );
                 browser.open(&proxy.url(page));
-                assert!(browser.eval(CONTRAST).as_f64().unwrap() > 7.0, "{name} {style} {scheme}");
-                browser.screenshot(&format!("{name}-{style}-{width}-{scheme}"));
+                assert!(browser.eval(CONTRAST).as_f64().unwrap() > 7.0, "{name}");
+                browser.screenshot(&format!("{name}-bar-{width}"));
                 let with = browser.eval("document.documentElement.scrollWidth");
-                assert_eq!(browser.eval("document.querySelector('#awars-panel').remove() ?? document.documentElement.scrollWidth"), with, "{name} {style} {width}");
+                assert_eq!(browser.eval("document.querySelector('#awars-panel').remove() ?? document.documentElement.scrollWidth"), with, "{name} {width}");
             }
         }
     }
@@ -179,7 +180,7 @@ fn readers_of_the_python_documentation_each_get_their_own_links() {
         browser.screenshot(&format!("python-reader-{person}"));
         assert_eq!((browser.links().len(), &*browser.links()[0]), (5, expected));
     }
-    python.photograph("python", tutorial);
+    python.photograph("python", tutorial, "div.body");
 }
 
 #[test]
@@ -201,7 +202,7 @@ fn the_postgresql_documentation_keeps_its_titles() {
         postgres.texts_on("/tutorial-agg.html").contains("2.5. Querying a Table")
     });
     wait_until("the panel is full", || postgres.texts_on("/tutorial-agg.html").len() == 5);
-    postgres.photograph("postgres", "/tutorial-agg.html");
+    postgres.photograph("postgres", "/tutorial-agg.html", "div.sect1");
 }
 
 fn pages_under(folder: &Path, prefix: &str) -> Vec<String> {
@@ -277,7 +278,7 @@ fn wordpress_lists_its_posts_and_nothing_else() {
     blog.assert_bare(&browser, &[&private[..], &["/wp-login.php"]].concat());
     browser.open(&blog.proxy.url(posts[0]));
     assert!(browser.links().contains(&"Bob\u{2019}s brew \u{2013} part 2".into()));
-    blog.photograph("wordpress", posts[0]);
+    blog.photograph("wordpress", posts[0], ".entry-content");
 }
 
 #[test]
@@ -347,7 +348,7 @@ fn mediawiki_lists_its_articles_and_nothing_else() {
     wiki.wait_for_texts(articles[0], &["Tea", "Caf&#233; au lait"]);
     wiki.assert_links_among(&articles, &path[..1]);
     wiki.assert_bare(&browser, &actions);
-    wiki.photograph("mediawiki", articles[0]);
+    wiki.photograph("mediawiki", articles[0], ".mw-parser-output");
 }
 
 #[test]
@@ -368,7 +369,7 @@ fn dokuwiki_lists_its_articles_and_nothing_else() {
     wiki.wait_for_texts(articles[0], &["Formatting Syntax", "DokuWiki"]);
     wiki.assert_links_among(&articles, &["/"]);
     wiki.assert_bare(&browser, &actions);
-    wiki.photograph("dokuwiki", articles[0]);
+    wiki.photograph("dokuwiki", articles[0], "div.page");
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! Headless Chromium, through WebDriver.
+//! Headless Chromium and Firefox, through WebDriver.
 
 use std::net::SocketAddr;
 use std::process::Command;
@@ -12,6 +12,7 @@ use super::{Connection, wait_until, wire};
 pub struct Browser {
     address: SocketAddr,
     session: String,
+    is_firefox: bool,
     _driver: Process,
 }
 
@@ -41,12 +42,38 @@ impl Browser {
         if rustix::process::geteuid().is_root() {
             arguments.push("--no-sandbox");
         }
-        let mut browser = Self { address, session: "/session".into(), _driver: driver };
-        let wanted = json!({"acceptInsecureCerts": true, "goog:chromeOptions": {"args": arguments}});
-        let session = browser.post("", json!({"capabilities": {"alwaysMatch": wanted}}));
-        browser.session = format!("/session/{}", session["sessionId"].as_str().unwrap());
-        browser.resize(1280, 800);
-        browser
+        let options =
+            json!({"goog:chromeOptions": {"args": arguments}, "goog:loggingPrefs": {"browser": "SEVERE"}});
+        Self { address, session: "/session".into(), is_firefox: false, _driver: driver }.with_session(options)
+    }
+
+    pub fn firefox() -> Self {
+        let address = free_address();
+        let ports = [address.port(), free_address().port()].map(|port| port.to_string());
+        let mut command = Command::new("geckodriver");
+        let driver = Process::start(command.args([
+            "--allow-system-access",
+            "--port",
+            &ports[0],
+            "--websocket-port",
+            &ports[1],
+        ]));
+        driver.wait_for("Listening on");
+        // Every host but loopback goes to a proxy that is not there.
+        let preferences = json!({
+            "network.proxy.type": 1, "network.proxy.http": "127.0.0.1", "network.proxy.http_port": 9,
+            "network.proxy.ssl": "127.0.0.1", "network.proxy.ssl_port": 9, "network.proxy.failover_direct": false,
+        });
+        let options = json!({"moz:firefoxOptions": {"args": ["-headless"], "prefs": preferences}});
+        Self { address, session: "/session".into(), is_firefox: true, _driver: driver }.with_session(options)
+    }
+
+    fn with_session(mut self, mut wanted: Value) -> Self {
+        wanted["acceptInsecureCerts"] = true.into();
+        let session = self.post("", json!({"capabilities": {"alwaysMatch": wanted}}));
+        self.session = format!("/session/{}", session["sessionId"].as_str().unwrap());
+        self.resize(1280, 800);
+        self
     }
 
     fn call(&self, method: &str, path: &str, body: &str) -> Value {
@@ -68,6 +95,14 @@ impl Browser {
     }
 
     pub fn resize(&self, width: u32, height: u32) {
+        if self.is_firefox {
+            // Its window cannot be as narrow as a phone, but the page's box inside the window can.
+            self.post("/moz/context", json!({"context": "chrome"}));
+            let size = format!("min-width: {width}px; max-width: {width}px; max-height: {height}px");
+            self.eval(&format!("void (gBrowser.selectedBrowser.style.cssText = '{size}')"));
+            self.post("/moz/context", json!({"context": "content"}));
+            return self.wait_until(&format!("innerWidth == {width}"));
+        }
         let metrics = json!({"width": width, "height": height, "deviceScaleFactor": 1, "mobile": false});
         self.devtools("Emulation.setDeviceMetricsOverride", metrics);
     }
@@ -119,9 +154,42 @@ impl Browser {
         .unwrap()
     }
 
-    /// Captures the foot of the page.
+    /// Presses a key wherever the focus is.
+    pub fn press(&self, key: &str) {
+        let strokes = [json!({"type": "keyDown", "value": key}), json!({"type": "keyUp", "value": key})];
+        self.post("/actions", json!({"actions": [{"type": "key", "id": "keyboard", "actions": strokes}]}));
+    }
+
+    pub fn hover(&self, selector: &str) {
+        let found = self.post("/element", json!({"using": "css selector", "value": selector}));
+        let step = json!({"type": "pointerMove", "origin": found, "x": 0, "y": 0});
+        self.post("/actions", json!({"actions": [{"type": "pointer", "id": "mouse", "actions": [step]}]}));
+    }
+
+    pub fn prefer_scheme(&self, scheme: &str) {
+        let features = json!([{"name": "prefers-color-scheme", "value": scheme}]);
+        self.devtools("Emulation.setEmulatedMedia", json!({"features": features}));
+    }
+
+    /// What Chromium's console has shown as errors since the last call. Few test sites have an icon.
+    pub fn console_errors(&self) -> Vec<String> {
+        let entries = self.post("/se/log", json!({"type": "browser"}));
+        let messages = entries.as_array().unwrap().iter().map(|entry| entry["message"].to_string());
+        messages.filter(|message| !message.contains("favicon")).collect()
+    }
+
+    /// What is wrong with the panel's place and look, beside the text in the element that `content` selects.
+    pub fn panel_faults(&self, content: &str) -> Vec<String> {
+        self.wait_until("document.querySelector('#awars-panel.awars-placed a')");
+        let faults = self.eval(&format!("({})({content:?})", include_str!("panel_faults.js").trim()));
+        serde_json::from_value(faults).unwrap()
+    }
+
+    /// Captures the part of the page around the panel.
     pub fn screenshot(&self, name: &str) {
-        self.eval("scrollTo({top: 1e7, behavior: 'instant'})");
+        self.eval(
+            "document.querySelector('#awars-panel')?.scrollIntoView({block: 'center', behavior: 'instant'})",
+        );
         self.capture(name);
     }
 

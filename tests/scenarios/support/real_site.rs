@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 use std::process::Command;
 
 use super::process::{Process, free_address, wait_for_port};
-use super::{Folder, shared};
+use super::{Folder, Proxy, shared};
 
 pub struct RealSite {
     pub address: SocketAddr,
@@ -13,6 +13,21 @@ pub struct RealSite {
 }
 
 impl RealSite {
+    /// The site, and a proxy before it whose catalog is complete.
+    pub fn behind_proxy(name: &str, config: &str) -> (Self, Proxy) {
+        let public = free_address();
+        let site = Self::start(name, Some(&format!("http://{public}")));
+        let folder = Folder::new();
+        folder.write("proxy.toml", config);
+        let proxy = folder
+            .serve(&format!(
+                "--origin http://{} --listen {public} --public-url http://{public}",
+                site.address
+            ))
+            .ready();
+        (site, proxy)
+    }
+
     /// `public_url` is the address that the site believes it has.
     pub fn start(name: &str, public_url: Option<&str>) -> Self {
         let (address, mut script) = (free_address(), Command::new("bash"));
