@@ -65,7 +65,7 @@ fn invite_once_ready(address: SocketAddr, proxy: Arc<ProxyHandle>) {
             std::thread::sleep(Duration::from_millis(50));
         }
         println!(
-            "\nOpen http://{address}/ and follow a few links. The panel is at the foot of each page. Ctrl-C stops the demo."
+            "\nOpen http://{address}/ and follow a few links. The panel follows each page's text. Ctrl-C stops the demo."
         );
     });
 }
