@@ -50,14 +50,14 @@ pub fn all() -> Vec<Workload> {
         .map(|kind| ["both", "python", "postgres"].map(|targets| Workload { targets, ..kind }));
     let assets = [asset, Workload { name: "asset, HTTP/2", transport: Transport::Http2, ..asset }]
         .map(|kind| ["1KB", "1MB"].map(|targets| Workload { targets, ..kind }));
-    let selector = "panel.selector = 'div.footer, div.navfooter'";
+    let at_foot = "panel.selector = 'body'";
     let variants = [
         Workload { name: "repeated, slow origin", content: Content::RepeatedSlowly, ..REPEATED },
         Workload { name: "repeated, TLS", transport: Transport::Tls, ..REPEATED },
         Workload { name: "repeated, HTTP/2", transport: Transport::Http2, ..REPEATED },
         Workload { name: "repeated, template", config: "panel.template = 'template'", ..REPEATED },
-        Workload { name: "repeated, selector", config: selector, ..REPEATED },
-        Workload { name: "differing, selector", config: selector, ..differing },
+        Workload { name: "repeated, with the script", config: "panel.script = true", ..REPEATED },
+        Workload { name: "differing, at the foot", config: at_foot, ..differing },
         Workload { name: "differing, to brotli", codings: "br", ..differing },
     ];
     [pages.as_flattened(), assets.as_flattened(), &variants].concat()

@@ -271,6 +271,7 @@ fn only_requests_for_whole_pages_get_a_panel() {
     }
     for fields in [
         &["Sec-Fetch-Mode: navigate", "Sec-Fetch-Dest: empty"][..],
+        &["Sec-Fetch-Mode: same-origin", "Accept: text/html,application/xhtml+xml,application/xml;q=0.9"],
         &["Accept: text/html", "X-Requested-With: org.example.app"],
         &["Accept: */*", "Sec-Fetch-Mode: cors", "HX-Request: true", "HX-Boosted: true"],
         &["Accept: text/html, application/xhtml+xml", "Sec-Fetch-Mode: cors"],
