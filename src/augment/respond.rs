@@ -138,6 +138,7 @@ pub(super) fn render(
         base: base.as_deref(),
         is_placed: delivery.is_placed(facts.place, settings),
         has_plain_links: delivery.template.behaviour.colours_nav_links,
+        text_classes: &delivery.template.behaviour.text_classes,
         script_places: &delivery.script_places((!is_for_script).then_some(facts.place), settings),
         script: delivery.script.filter(|_| !is_for_script),
         preview: note.as_deref(),

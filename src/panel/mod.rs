@@ -48,6 +48,8 @@ pub struct Surroundings<'a> {
     pub is_placed: bool,
     /// The site's colour for links in a `<nav>` may not suit it.
     pub has_plain_links: bool,
+    /// The site's classes for the colour of its text.
+    pub text_classes: &'a str,
     /// Where the script is to put it, at the first that the page has.
     pub script_places: &'a [Place],
     pub script: Option<Script>,
@@ -149,6 +151,9 @@ impl Renderer {
         }
         if around.has_plain_links && self.template.is_none() {
             html.markup(" awars-plain");
+        }
+        if !around.text_classes.is_empty() {
+            html.markup(" awars-coloured ").text(around.text_classes);
         }
         if !around.script_places.is_empty() {
             let places =

@@ -5,6 +5,7 @@ use minijinja::{AutoEscape, Environment, UndefinedBehavior, Value, context};
 
 use super::{Surroundings, labels};
 use crate::catalog::Listing;
+use crate::catalog::body::Price;
 
 const NAME: &str = "panel";
 
@@ -21,15 +22,22 @@ impl OwnTemplate {
         environment.set_debug(true);
         environment.add_template_owned(NAME, source)?;
         let template = Self { environment };
-        template.try_out()?;
+        template.try_out(&Listing::example())?;
         Ok(template)
     }
 
-    /// Finds a name that stands for nothing where that only counts as false, as in an `if`.
+    /// Finds a name that stands for nothing where it does less harm: as a condition, or only for some links.
     pub fn mistyped_name(&self) -> Option<anyhow::Error> {
         let mut strict = Self { environment: self.environment.clone() };
         strict.environment.set_undefined_behavior(UndefinedBehavior::Strict);
-        strict.try_out().err()
+        let with_all_facts = Listing {
+            description: "A page".into(),
+            image: Some("/page.png".into()),
+            published: Some(0),
+            price: Some(Price { amount: "1".into(), currency: None }),
+            ..Listing::example()
+        };
+        [Listing::example(), with_all_facts].iter().find_map(|example| strict.try_out(example).err())
     }
 
     pub fn render(
@@ -46,10 +54,9 @@ impl OwnTemplate {
         self.environment.get_template(NAME)?.render(context! { heading, links, page, language })
     }
 
-    fn try_out(&self) -> Result<()> {
-        let example = Listing::example();
-        let around = Surroundings { listing: Some(&example), ..Surroundings::default() };
-        self.render("", &[&example], &around).map(drop).map_err(|fault| {
+    fn try_out(&self, example: &Listing) -> Result<()> {
+        let around = Surroundings { listing: Some(example), ..Surroundings::default() };
+        self.render("", &[example], &around).map(drop).map_err(|fault| {
             let culprit = fault.template_source().zip(fault.range()).and_then(|(source, at)| source.get(at));
             match culprit.filter(|_| fault.kind() == minijinja::ErrorKind::UndefinedError) {
                 Some(culprit) => anyhow!(

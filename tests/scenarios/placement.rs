@@ -127,6 +127,7 @@ fn check_and_explain_say_where_the_panel_goes_and_name_a_mistake() {
         (output.status.success(), String::from_utf8([output.stdout, output.stderr].concat()).unwrap())
     };
     folder.write("in-if.html", "{% for link in links %}\n{% if link.imge %}x{% endif %}{% endfor %}");
+    folder.write("rare.html", "{% for l in links %}{% if l.price %}{{ l.cost }}{% endif %}{% endfor %}");
     folder.write("printed.html", "{% for link in links %}{{ link.titel }}{% endfor %}");
     for (config, is_sound, expected) in [
         (
@@ -138,6 +139,7 @@ fn check_and_explain_say_where_the_panel_goes_and_name_a_mistake() {
         ("panel.selector = 'footer'", true, "goes at the end of `footer`, as panel.selector says."),
         ("panel.selector = '.psot'", false, "panel.selector `.psot` matches nothing"),
         ("panel.template = 'in-if.html'", false, "`link.imge` on line 2 stands for nothing"),
+        ("panel.template = 'rare.html'", false, "`l.cost` on line 1 stands for nothing"),
         ("panel.template = 'printed.html'", false, "`link.titel` on line 1 stands for nothing"),
     ] {
         folder.write("proxy.toml", config);

@@ -5,6 +5,7 @@
 use std::cell::RefCell;
 use std::sync::LazyLock;
 
+use foldhash::HashMap;
 use lol_html::{HtmlRewriter, Settings, comments, element, text};
 use regex::Regex;
 
@@ -54,6 +55,8 @@ struct Traces {
     /// The page's text is inside the element that Vite's and React's templates give an application.
     has_filled_root: bool,
     has_module: bool,
+    /// How many paragraphs have each set of colour classes, or none.
+    paragraphs: HashMap<String, usize>,
 }
 
 pub(super) fn read(html: &str) -> Behaviour {
@@ -73,13 +76,24 @@ pub(super) fn read(html: &str) -> Behaviour {
     if traces.has_filled_root && traces.has_module {
         traces.note(OTHER);
     }
+    let paragraphs: usize = traces.paragraphs.values().sum();
+    let commonest = traces.paragraphs.iter().find(|&(_, &count)| count * 2 > paragraphs);
     Behaviour {
+        text_classes: commonest.map_or("", |(classes, _)| classes).into(),
         navigation: traces.navigation,
         // A stylesheet can hardly reach a `<nav>` with no class or id but by its tag.
         colours_nav_links: NAV_LINK_RULE.is_match(&traces.styles)
             || traces.has_bare_nav && traces.has_stylesheet,
         has_base: traces.has_base,
     }
+}
+
+/// Those that give text a colour in Tailwind or Bootstrap.
+fn colour_classes(classes: &str) -> String {
+    static COLOUR: LazyLock<Regex> = LazyLock::new(|| {
+        r"^(?:dark:)?text-(?:[a-z]{3,9}-[0-9]{2,3}|white|light|black|dark)$".parse().expect("a valid pattern")
+    });
+    classes.split_whitespace().filter(|class| COLOUR.is_match(class)).take(2).collect::<Vec<_>>().join(" ")
 }
 
 impl Traces {
@@ -101,6 +115,11 @@ impl Traces {
             on("script", |traces| traces.scripts.push('\0')),
             text!("script:not([type*='ld+json'])", |text| {
                 traces.borrow_mut().scripts.push_str(text.as_str());
+                Ok(())
+            }),
+            element!("p", |paragraph| {
+                let classes = colour_classes(&paragraph.get_attribute("class").unwrap_or_default());
+                *traces.borrow_mut().paragraphs.entry(classes).or_default() += 1;
                 Ok(())
             }),
             text!("style", |text| {

@@ -5,8 +5,10 @@
 //! sibling of those, or else goes inside the box that holds the text.
 
 use std::ops::Range;
+use std::sync::LazyLock;
 
 use foldhash::HashMap;
+use regex::Regex;
 
 use super::document::{Block, Document};
 use super::layout::{Layout, MAX_MARKED_BYTES, Part};
@@ -34,7 +36,11 @@ pub(super) fn stretches(document: &Document, layout: &Layout) -> Vec<Stretch<End
     let content = Content::new(document, layout);
     let mut stretches = Vec::new();
     if content.weights[0] > 0 {
-        content.add_stretches(content.named_box().unwrap_or(0), 0, &mut stretches);
+        content.add_stretches(
+            content.named_box().or_else(|| content.own_article()).unwrap_or(0),
+            0,
+            &mut stretches,
+        );
     }
     if stretches.len() > MAX_STRETCHES {
         let last_ones = stretches.split_off(stretches.len() + 1 - MAX_STRETCHES);
@@ -113,6 +119,18 @@ impl<'a> Content<'a> {
         (follows_title && later <= self.weights[sole].max(MAX_MARKED_BYTES)).then_some(sole)
     }
 
+    /// The `<article>` that holds the title and more than a lead. A list of posts has several of that look.
+    fn own_article(&self) -> Option<usize> {
+        let elements = &self.document.elements;
+        let title = self.title?;
+        let article =
+            elements.iter().rposition(|one| one.tag == Tag::Article && one.text.contains(&title))?;
+        let is_twin =
+            |other: usize| other != article && elements[other].name.look() == elements[article].name.look();
+        let is_alone = !self.document.children(elements[article].parent).any(is_twin);
+        (is_alone && self.weights[article] >= MIN_RUNNING_BYTES).then_some(article)
+    }
+
     fn add_stretches(&self, container: usize, depth: usize, stretches: &mut Vec<Stretch<End>>) {
         let children = self.document.children(container);
         let flow_end = self.flow_end(container);
@@ -186,8 +204,11 @@ impl<'a> Content<'a> {
         }
         // Two boxes that look alike may be columns, and more are subsections or entries.
         let is_one_of_a_series = |child: usize| {
-            let needed = if matches!(elements[child].tag, Tag::Section | Tag::Article) { 2 } else { 3 };
-            looks[&elements[child].name.look()] >= needed
+            let alike = looks[&elements[child].name.look()];
+            match elements[child].tag {
+                Tag::Section | Tag::Article => alike >= 2,
+                _ => alike >= 3 && !elements[child].name.is_bare(),
+            }
         };
         let last =
             with_content().filter(|&child| self.box_at(child).is_none() || is_one_of_a_series(child)).last();
@@ -203,7 +224,12 @@ impl<'a> Content<'a> {
         let is_subsection = elements[core].tag == Tag::Section && elements[container].tag == Tag::Section;
         let has_twin = children()
             .any(|other| other != core && self.weights[other] > 0 && elements[other].name.look() == look);
-        let stands_alone = !is_subsection && !has_twin && self.flows[container].long_paragraphs < 2;
+        // A product's button belongs with its description.
+        let is_button =
+            |later: usize| matches!(elements[later].name.tag(), "form" | "button") && !self.is_apart[later];
+        let has_button = children().find(|&later| later > core).is_some_and(is_button);
+        let stands_alone =
+            !is_subsection && !has_twin && !has_button && self.flows[container].long_paragraphs < 2;
         self.box_at(core).filter(|_| stands_alone)
     }
 
@@ -227,7 +253,7 @@ impl<'a> Content<'a> {
         let holds_most = |element: usize| self.weights[element] * 2 > self.weights[0];
         match (elements[element].tag, elements[element].name.tag()) {
             _ if self.weights[element] == 0 => None,
-            _ if elements[element].marks.is_tab => None,
+            _ if elements[element].marks.is_folded => None,
             (Tag::Body | Tag::Main | Tag::Article | Tag::Section, _) | (_, "div") => Some(element),
             _ if !holds_most(element) => None,
             (_, "table") => (element..elements[element].end)
@@ -277,6 +303,9 @@ fn holder(document: &Document, weights: &[usize], block: usize) -> usize {
 
 /// Whether each element is hidden, or is in comments, paging links or tags that follow the content.
 fn apart_elements(document: &Document, title: Option<usize>, first_prose: Option<usize>) -> Vec<bool> {
+    static COUNT_OF_COMMENTS: LazyLock<Regex> = LazyLock::new(|| {
+        r"(?i)^\d+ (?:[ck]omm?ent|repl[iy]|respons|thoughts? on|antwort)".parse().expect("a valid pattern")
+    });
     let elements = &document.elements;
     // A manual's section may be about comments, and then stands among other sections.
     let mut plain_sections = vec![0; elements.len()];
@@ -291,8 +320,13 @@ fn apart_elements(document: &Document, title: Option<usize>, first_prose: Option
             && element.name.is_bare()
             && (elements[element.parent].tag == Tag::Section || plain_sections[element.parent] > 0);
         let is_small = element.text.len() <= MAX_MARKED_BYTES;
-        let is_addition =
-            marks.is_afterword && !is_subsection || is_small && (marks.is_paging || marks.is_filing);
+        let counts_comments = || {
+            element.tag.is_block()
+                && element.tag != Tag::Paragraph
+                && COUNT_OF_COMMENTS.is_match(&document.text[element.text.clone()])
+        };
+        let is_addition = (marks.is_afterword || counts_comments()) && !is_subsection
+            || is_small && (marks.is_paging || marks.is_filing);
         is_outer_apart || follows_prose && is_addition || marks.is_hidden && title.is_some() && !holds_title
     })
 }

@@ -68,8 +68,8 @@ pub(super) struct Marks {
     pub is_content: bool,
     pub is_sidebar: bool,
     pub is_hidden: bool,
-    /// It is shown only while its tab is chosen.
-    pub is_tab: bool,
+    /// It may be closed or cut off, as a tab is.
+    pub is_folded: bool,
 }
 
 impl Marks {
@@ -99,10 +99,12 @@ impl Marks {
             marks.is_content = attribute(element, "itemprop").is_some_and(|name| name == "articleBody")
                 || attribute(element, "class")
                     .is_some_and(|class| class.split_whitespace().any(names_content));
-            marks.is_hidden = element.has_attribute("hidden")
-                || attribute(element, "style")
-                    .is_some_and(|style| style.replace(' ', "").contains("display:none"));
-            marks.is_tab = attribute(element, "role").is_some_and(|role| role == "tabpanel");
+            let style = attribute(element, "style").unwrap_or_default().replace(' ', "");
+            marks.is_hidden = element.has_attribute("hidden") || style.contains("display:none");
+            marks.is_folded = attribute(element, "role").is_some_and(|role| role == "tabpanel")
+                || style.contains("max-height:")
+                || attribute(element, "class")
+                    .is_some_and(|class| class.split_whitespace().any(names_folded));
         }
         marks.is_paging |= attribute(element, "rel").is_some_and(|rel| rel.eq_ignore_ascii_case("up"))
             || attribute(element, "accesskey")
@@ -119,6 +121,12 @@ fn names_template(word: &str) -> bool {
     has_ending || has_start || matches!(word, "comments" | "related" | "share" | "cookie" | "masthead")
 }
 
+fn names_folded(class: &str) -> bool {
+    ["tab-pane", "collaps", "accordion", "read-more", "readmore", "line-clamp"]
+        .iter()
+        .any(|start| class.starts_with(start))
+}
+
 pub(super) fn names_content(class: &str) -> bool {
     let is_pair = class.split_once(['-', '_']).is_some_and(|(owner, part)| {
         matches!(owner, "entry" | "post" | "article" | "story" | "markdown")
@@ -129,8 +137,11 @@ pub(super) fn names_content(class: &str) -> bool {
 
 /// `name` is a whole class or id, since one such as `has-comments` is on a wrapper.
 fn names_afterword(name: &str) -> bool {
-    const WORDS: [&str; 12] = [
+    const WORDS: [&str; 15] = [
         "comments",
+        "kommentare",
+        "commentaires",
+        "comentarios",
         "commentlist",
         "respond",
         "replies",

@@ -31,9 +31,11 @@ pub struct Template {
     pub behaviour: Behaviour,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Behaviour {
     pub navigation: Navigation,
+    /// The classes by which the site colours each paragraph, where a panel could not inherit that colour.
+    pub text_classes: Box<str>,
     /// The site may give the links in any `<nav>` a colour that suits only its own menu.
     pub colours_nav_links: bool,
     /// A `<base>` element could send links elsewhere.
@@ -68,7 +70,7 @@ pub struct Templates {
 }
 
 /// What decides a page's template. A page with no text has no boundary.
-type Key<'a> = (Option<&'a Boundary>, Behaviour);
+type Key<'a> = (Option<&'a Boundary>, &'a Behaviour);
 
 impl Templates {
     /// Also returns each page's own template.
@@ -76,7 +78,7 @@ impl Templates {
         let repeats = Repeats::count(pages);
         let keys: Vec<Key> = pages
             .iter()
-            .map(|page| (repeats.content_end(&page.content.stretches), page.content.behaviour))
+            .map(|page| (repeats.content_end(&page.content.stretches), &page.content.behaviour))
             .collect();
         let mut counts: HashMap<u64, HashMap<Key, usize>> = HashMap::default();
         let mut site_counts: HashMap<Key, usize> = HashMap::default();
@@ -113,12 +115,12 @@ impl Templates {
     }
 
     /// A page with no text of its own is still known to hydrate, if it does.
-    fn borrow_for(&self, page: &Page, behaviour: Behaviour) -> Arc<Template> {
+    fn borrow_for(&self, page: &Page, behaviour: &Behaviour) -> Arc<Template> {
         let like = self.like(page);
         if behaviour.navigation <= like.behaviour.navigation {
             return like.clone();
         }
-        Arc::new(Template { places: like.places.clone(), behaviour, ..**like })
+        Arc::new(Template { places: like.places.clone(), behaviour: behaviour.clone(), ..**like })
     }
 }
 
@@ -146,12 +148,12 @@ fn place(boundary: &Boundary) -> Option<Place> {
     Some(Place { selector: selector.parse().ok()?, position: *position })
 }
 
-fn ending_at(boundary: &Boundary, behaviour: Behaviour) -> Arc<Template> {
+fn ending_at(boundary: &Boundary, behaviour: &Behaviour) -> Arc<Template> {
     Arc::new(Template {
         places: place(boundary).into_iter().collect(),
         ends_with_body: *boundary == Boundary::Body,
         is_borrowed: false,
-        behaviour,
+        behaviour: behaviour.clone(),
     })
 }
 
@@ -167,7 +169,7 @@ fn borrowed(keys: &[Key]) -> Arc<Template> {
     }
     // A page that has comments also has the end of the element around them.
     places.sort_by_key(|place| place.position != Position::Before);
-    let behaviour = keys.first().map(|&(_, behaviour)| behaviour).unwrap_or_default();
+    let behaviour = keys.first().map(|&(_, behaviour)| behaviour.clone()).unwrap_or_default();
     Arc::new(Template { places: places.into(), ends_with_body: false, is_borrowed: true, behaviour })
 }
 

@@ -34,7 +34,7 @@ fn described(template: &Template) -> String {
 
 fn behaviour(markup: &str) -> Behaviour {
     let page = format!("<html><title>Tea</title><body><main><h1>Tea</h1></main>{markup}</body>");
-    catalog([("/tea", page)]).at("/tea").template.behaviour
+    catalog([("/tea", page)]).at("/tea").template.behaviour.clone()
 }
 
 #[track_caller]
@@ -142,6 +142,47 @@ fn the_place_is_before_comments_and_whatever_the_template_adds() {
         ),
         ("<main>^@</main><awars-panel></awars-panel>", ""),
     ]);
+}
+
+#[test]
+fn the_place_is_not_in_a_box_that_may_be_closed_nor_before_a_products_button() {
+    assert_places(&[
+        (
+            "<main>^<div class=tabs><div class=tab-pane>%</div><div class=tab-pane>@</div></div></main>",
+            "at the end of `main`",
+        ),
+        (
+            "<main>^<div class=more style='max-height: 9em; overflow: hidden'>@</div></main>",
+            "at the end of `main`",
+        ),
+        ("<main>^<div class=about>@</div><form><button>Buy</button></form></main>", "at the end of `main`"),
+    ]);
+}
+
+#[test]
+fn comments_and_boxes_with_unusual_names_are_not_the_content() {
+    assert_places(&[
+        (
+            "<main><article>^%</article><section id=echo><h2>Echo</h2>@</section></main>",
+            "at the end of `article`",
+        ),
+        ("<div class=post>^%</div><div class=row><h3>6 replies</h3>@</div>", "at the end of `div.post`"),
+        ("<div class=post>^%</div><div id=kommentare>@</div>", "at the end of `div.post`"),
+        (
+            "<div class=all><div>^</div><div>%%</div><div>&</div></div>",
+            "before `div.all > div:nth-of-type(3)`",
+        ),
+    ]);
+}
+
+#[test]
+fn the_paragraphs_colour_classes_are_kept_if_most_have_them() {
+    let paragraph = "<p class='mb-4 text-lg text-slate-200 dark:text-white text-center'>Text</p>";
+    assert_eq!(
+        &*behaviour(&format!("{paragraph}{paragraph}<p>End</p>")).text_classes,
+        "text-slate-200 dark:text-white"
+    );
+    assert_eq!(&*behaviour(&format!("{paragraph}<p>One</p><p>Two</p>")).text_classes, "");
 }
 
 #[test]
