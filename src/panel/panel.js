@@ -38,7 +38,7 @@
   /** Whether a change at this height would move something that the reader is looking at. @param {number} y */
   const isWatched = (y) => y < innerHeight && now() > shownAt + SETTLING;
 
-    /** @param {Element} target */
+  /** @param {Element} target */
   function isHydrated(target) {
     for (let /** @type {any} */ node = target; node; node = node.parentNode) {
       if (node.__vue_app__ || node.__vue__) return !node.__vue_app__?.$nuxt?.isHydrating;
@@ -52,11 +52,11 @@
     return false;
   }
 
-function place() {
+  function place() {
     if (!panel) return;
     /** @type {[string, InsertPosition][]} */
     const places = JSON.parse(panel.dataset.places ?? "[]");
-        const [selector = "", position = "beforeend"] = places.find(([one]) => document.querySelector(one)) ?? [];
+    const [selector = "", position = "beforeend"] = places.find(([one]) => document.querySelector(one)) ?? [];
     const target = selector ? document.querySelector(selector) : null;
     // The next page's content may come long after its address.
     if (lastTarget !== undefined && lastTarget !== target) shownAt = now();
@@ -76,7 +76,7 @@ function place() {
       afterend: target.nextElementSibling,
     }[position];
     if ((isPlaced && neighbour === panel) || moves > MAX_MOVES) return;
-// A framework that leaves no sign is given time instead.
+    // A framework that leaves no sign is given time instead.
     if (framework && (isHydrated(target) || now() > loadedAt + (framework === "other" ? 500 : 10_000))) {
       framework = undefined;
       reservation?.cancel();
